@@ -1,0 +1,15 @@
+"""Array types and the small operations that every stage shares."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Arrays = dict[str, Array]
+
+
+def unit(vectors: Array) -> Array:
+    """Scale to length one along the last axis; a zero vector stays zero."""
+    scaled: Array = vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
+    return scaled

@@ -1,0 +1,1 @@
+"""The signed bundle: its manifest, its archive and its keys."""

@@ -1,0 +1,145 @@
+"""The bundle as a zip file: reading with every check, and writing."""
+
+import hashlib
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+import msgspec
+from cryptography.exceptions import InvalidSignature
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+
+from edge_runtime.bundle.contents import Contents, describe
+from edge_runtime.bundle.keys import key_hex
+from edge_runtime.bundle.manifest import FORMAT_VERSION, Manifest, Member
+from edge_runtime.errors import FacelatchError
+from edge_runtime.limits import MAX_BUNDLE_BYTES, MAX_MANIFEST_BYTES, MIB
+
+MANIFEST = "manifest.json"
+SIGNATURE = "manifest.sig"
+_SIGNATURE_BYTES = 64
+_DAMAGE = (zipfile.BadZipFile, zlib.error, ValueError, EOFError, RuntimeError, OverflowError)
+
+
+@dataclass(frozen=True)
+class Bundle(Contents):
+    """A verified bundle. Members stay on disk until read, and are hashed again then."""
+
+    manifest: Manifest
+    signed_manifest: bytes
+    signature: bytes
+
+
+class _Envelope(msgspec.Struct):
+    """The fields that every format version has."""
+
+    format: int
+    signer: str
+
+
+def open_bundle(
+    path: Path, trusted_key: Ed25519PublicKey | None = None, base: Contents | None = None
+) -> Bundle:
+    """Check the signature and every member.
+
+    Without `trusted_key` the bundle's own key is used, which proves it whole but not whose it
+    is. An update may leave out members that `base` holds.
+    """
+    with _explaining(path):
+        if path.stat().st_size > MAX_BUNDLE_BYTES:
+            raise ValueError(f"it is over the limit of {MAX_BUNDLE_BYTES // MIB} MiB")
+        archive = zipfile.ZipFile(path)
+        signed_manifest = b"".join(_chunks(archive, MANIFEST, MAX_MANIFEST_BYTES))
+        signature = b"".join(_chunks(archive, SIGNATURE, _SIGNATURE_BYTES))
+        manifest = _verified_manifest(path, signed_manifest, signature, trusted_key)
+        if sum(member.size for member in manifest.members.values()) > MAX_BUNDLE_BYTES:
+            raise ValueError(f"it unpacks to over the limit of {MAX_BUNDLE_BYTES // MIB} MiB")
+        names = archive.namelist()
+        if len(set(names)) < len(names) or set(names) - {MANIFEST, SIGNATURE, *manifest.members}:
+            raise ValueError("it holds a file that was not signed")
+        for name, member in manifest.members.items():
+            if name in names or base is None or base.members.get(name) != member:
+                _check_member(archive, name, member)
+
+    def read(name: str) -> bytes:
+        with _explaining(path):
+            member = manifest.members[name]
+            if name not in names and base is not None:
+                return base.read(name)
+            with archive.open(name) as file:
+                data = file.read(member.size)
+            if describe(data) != member:
+                raise ValueError(f"{name} changed after it was opened")
+            return data
+
+    return Bundle(manifest.recipe, manifest.members, read, manifest, signed_manifest, signature)
+
+
+def write_archive(file: BinaryIO, bundle: Bundle, names: Iterable[str] | None = None) -> None:
+    """Write a bundle, or with `names` an update that holds only those members."""
+    with zipfile.ZipFile(file, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(MANIFEST), bundle.signed_manifest)
+        archive.writestr(zipfile.ZipInfo(SIGNATURE), bundle.signature)
+        for name in bundle.members if names is None else names:
+            archive.writestr(zipfile.ZipInfo(name), bundle.read(name))
+
+
+def _verified_manifest(
+    path: Path, data: bytes, signature: bytes, trusted_key: Ed25519PublicKey | None
+) -> Manifest:
+    envelope = msgspec.json.decode(data, type=_Envelope)
+    if trusted_key is not None and envelope.signer != key_hex(trusted_key):
+        raise FacelatchError(
+            f"{path}: signed by a key that is not the trusted one. Train with the door's key."
+        )
+    try:
+        Ed25519PublicKey.from_public_bytes(bytes.fromhex(envelope.signer)).verify(signature, data)
+    except InvalidSignature:
+        raise ValueError("its signature does not match") from None
+    if envelope.format != FORMAT_VERSION:
+        raise FacelatchError(
+            f"{path}: has format {envelope.format}, and this Facelatch reads format "
+            f"{FORMAT_VERSION}. Upgrade Facelatch."
+        )
+    return msgspec.json.decode(data, type=Manifest)
+
+
+def _check_member(archive: zipfile.ZipFile, name: str, member: Member) -> None:
+    digest = hashlib.sha256()
+    for chunk in _chunks(archive, name, member.size):
+        digest.update(chunk)
+    if digest.hexdigest() != member.sha256:
+        raise ValueError(f"{name} does not match its signed hash")
+
+
+def _chunks(archive: zipfile.ZipFile, name: str, limit: int) -> Iterator[bytes]:
+    entry = archive.getinfo(name)
+    if entry.file_size > limit:
+        raise ValueError(f"{name} unpacks to more than the {limit} bytes allowed for it")
+    # zipfile stops these two at the declared size; its other codecs unpack without a bound.
+    if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise ValueError(f"{name} has an unknown compression")
+    with archive.open(entry) as file:
+        while chunk := file.read(MIB // 4):
+            yield chunk
+
+
+@contextmanager
+def _explaining(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise FacelatchError(
+            f"{path}: cannot read the bundle ({error.strerror}). "
+            "Check the path, or make one with 'facelatch train'."
+        ) from error
+    except (*_DAMAGE, KeyError, msgspec.DecodeError) as error:
+        cause = "it is empty" if path.stat().st_size == 0 else str(error).strip('"')
+        raise FacelatchError(
+            f"{path}: the bundle is cut short, altered or not a bundle ({cause}). "
+            "Copy it again, or train again."
+        ) from error

@@ -1,0 +1,45 @@
+"""Reading the signing key, and the public half that a door trusts."""
+
+from pathlib import Path
+
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+from cryptography.hazmat.primitives.serialization import load_pem_private_key, load_pem_public_key
+
+from edge_runtime.errors import FacelatchError
+
+
+def default_key_path() -> Path:
+    """Outside any project folder, so that it is not shared along with photos or bundles."""
+    return Path.home() / ".facelatch" / "signing.key"
+
+
+def load_signing_key(path: Path) -> Ed25519PrivateKey:
+    advice = "Name the signing key with --key, or restore it from its backup."
+    try:
+        key = load_pem_private_key(path.read_bytes(), None)
+    except OSError as error:
+        raise FacelatchError(f"{path}: {error.strerror}. {advice}") from error
+    except (ValueError, TypeError, UnsupportedAlgorithm) as error:
+        raise FacelatchError(f"{path}: not a signing key. {advice}") from error
+    if not isinstance(key, Ed25519PrivateKey):
+        raise FacelatchError(f"{path}: not an Ed25519 key. {advice}")
+    return key
+
+
+def load_public_key(path: Path) -> Ed25519PublicKey:
+    advice = "Use the .pub file beside the signing key."
+    try:
+        key = load_pem_public_key(path.read_bytes())
+    except OSError as error:
+        raise FacelatchError(f"{path}: {error.strerror}. {advice}") from error
+    except (ValueError, UnsupportedAlgorithm) as error:
+        raise FacelatchError(f"{path}: not a public key. {advice}") from error
+    if not isinstance(key, Ed25519PublicKey):
+        raise FacelatchError(f"{path}: not an Ed25519 key. {advice}")
+    return key
+
+
+def key_hex(key: Ed25519PublicKey) -> str:
+    """The key as a manifest names its signer."""
+    return key.public_bytes_raw().hex()

@@ -1,0 +1,1 @@
+"""Deciding: pure code over observations and a clock that is passed in."""

@@ -1,0 +1,1 @@
+"""Methods: from a located face to raw scores against the gallery."""

@@ -1,0 +1,1 @@
+"""Seeing: find faces, follow them and cut them out."""

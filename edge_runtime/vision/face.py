@@ -1,0 +1,57 @@
+"""A located face, and what a localizer offers."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from edge_runtime.arrays import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Face:
+    """`box` is (left, top, width, height). `landmarks` is (5, 2): the eyes, the nose and the
+    corners of the mouth, image-left first. Both are float32 pixels of the frame."""
+
+    box: Array
+    landmarks: Array
+    confidence: float
+
+    @property
+    def width(self) -> float:
+        return float(self.box[2])
+
+    @property
+    def size(self) -> float:
+        return float(max(self.box[2], self.box[3]))
+
+    @property
+    def centre(self) -> Array:
+        centre: Array = self.box[:2] + self.box[2:] / 2
+        return centre
+
+    def moved(self, scale: float, offset: Array | tuple[float, float] = (0, 0)) -> "Face":
+        """The same face in a picture whose pixels are `scale * ours + offset`."""
+        shift = np.asarray(offset, np.float32)
+        box = self.box * np.float32(scale)
+        box[:2] += shift
+        return Face(box, self.landmarks * np.float32(scale) + shift, self.confidence)
+
+    def overlap(self, other: "Face") -> float:
+        """Intersection over union of the two boxes."""
+        left, top, width, height = self.box.tolist()
+        other_left, other_top, other_width, other_height = other.box.tolist()
+        across = min(left + width, other_left + other_width) - max(left, other_left)
+        down = min(top + height, other_top + other_height) - max(top, other_top)
+        shared = max(across, 0.0) * max(down, 0.0)
+        return float(shared / max(width * height + other_width * other_height - shared, 1e-9))
+
+
+class Localizer(Protocol):
+    """Images are (height, width, 3) uint8, in BGR order."""
+
+    def find(self, image: Array, smallest: float) -> list[Face]:
+        """Every face at least about `smallest` pixels wide, the surest first."""
+
+    def follow(self, image: Array, last: Face) -> Face | None:
+        """The face at or near where `last` was, from a small window."""

@@ -1,0 +1,67 @@
+"""YuNet: faces and five landmarks, at any pose."""
+
+import cv2
+import numpy as np
+
+from edge_runtime.arrays import Array
+from edge_runtime.networks import Network
+from edge_runtime.vision.face import Face
+from edge_runtime.vision.warp import warp
+
+_STRIDES = (8, 16, 32)
+_MIN_CONFIDENCE = 0.7
+_MAX_OVERLAP = 0.3
+# The image is shrunk until the smallest face of interest is this wide.
+_SMALLEST_SEEN = 16
+_WINDOW_PIXELS = 96
+_WINDOW_FACES = 1.5
+
+
+class YuNet:
+    def __init__(self, network: Network) -> None:
+        self._network = network
+
+    def find(self, image: Array, smallest: float) -> list[Face]:
+        scale = min(_SMALLEST_SEEN / smallest, 1.0)
+        if scale < 1:
+            image = _shrink(image, scale)
+        return [face.moved(1 / scale) for face in self.detect(image)]
+
+    def follow(self, image: Array, last: Face) -> Face | None:
+        side = _WINDOW_FACES * last.size
+        scale, corner = _WINDOW_PIXELS / side, last.centre - side / 2
+        transform = np.column_stack([np.eye(2), -corner]) * scale
+        window = warp(image, transform, (_WINDOW_PIXELS, _WINDOW_PIXELS))
+        faces = [face.moved(1 / scale, corner) for face in self.detect(window)]
+        return max(faces, key=last.overlap, default=None)
+
+    def detect(self, image: Array) -> list[Face]:
+        """The faces in `image` at its own scale."""
+        height, width = image.shape[:2]
+        padded = np.zeros((1, 3, height + -height % 32, width + -width % 32), np.float32)
+        padded[0, :, :height, :width] = image.transpose(2, 0, 1)
+        outputs = self._network(input=padded)
+        boxes, landmarks, scores = [], [], []
+        for level, stride in enumerate(_STRIDES):
+            kind, presence, box, points = (output[0] for output in outputs[level::3])
+            squared = (kind * presence).ravel()
+            hits = np.flatnonzero(squared >= _MIN_CONFIDENCE**2)
+            if not hits.size:
+                continue
+            cell = np.column_stack(np.divmod(hits, padded.shape[3] // stride)[::-1])
+            size = np.exp(box[hits, 2:]) * stride
+            boxes += np.hstack([(cell + box[hits, :2]) * stride - size / 2, size]).tolist()
+            landmarks += list((cell[:, None] + points[hits].reshape(-1, 5, 2)) * stride)
+            scores += np.sqrt(squared[hits]).tolist()
+        return [
+            Face(np.array(boxes[i], np.float32), landmarks[i].astype(np.float32), scores[i])
+            for i in cv2.dnn.NMSBoxes(boxes, scores, 0.0, _MAX_OVERLAP)
+        ]
+
+
+def _shrink(image: Array, scale: float) -> Array:
+    # Sampling at twice the size and averaging 2x2 costs the same for any camera.
+    height, width = (max(round(side * scale), 1) for side in image.shape[:2])
+    if scale < 0.5:
+        image = cv2.resize(image, (2 * width, 2 * height))
+    return cv2.resize(image, (width, height))

@@ -1,0 +1,1 @@
+"""Turn networks, fitted estimators and arrays into ONNX graphs and a signed bundle."""

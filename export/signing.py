@@ -1,0 +1,72 @@
+"""The signing key, and sealing contents into a bundle."""
+
+import time
+from pathlib import Path
+
+import msgspec
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from edge_runtime.bundle.archive import Bundle, write_archive
+from edge_runtime.bundle.contents import Contents
+from edge_runtime.bundle.keys import key_hex, load_signing_key
+from edge_runtime.bundle.manifest import FORMAT_VERSION, Manifest
+from edge_runtime.errors import FacelatchError
+from edge_runtime.files import replacing, write_atomically
+from edge_runtime.limits import MAX_BUNDLE_BYTES, MAX_MANIFEST_BYTES, MIB
+from export.memory import memory_needed
+
+
+def ensure_key(path: Path) -> Ed25519PrivateKey:
+    """Load the signing key, making it and `PATH.pub` on first use."""
+    pem = serialization.Encoding.PEM
+    if not path.exists():
+        private = Ed25519PrivateKey.generate().private_bytes(
+            pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+        )
+        write_atomically(path, private, 0o600)
+    key = load_signing_key(path)
+    public = key.public_key().public_bytes(pem, serialization.PublicFormat.SubjectPublicKeyInfo)
+    public_path = Path(f"{path}.pub")
+    if not public_path.exists() or public_path.read_bytes() != public:
+        write_atomically(public_path, public)
+    return key
+
+
+def write_bundle(path: Path, contents: Contents, key_path: Path) -> Bundle:
+    """Sign `contents` and put them at `path`. On any failure an earlier file stays whole."""
+    key = ensure_key(key_path)
+    manifest = Manifest(
+        format=FORMAT_VERSION,
+        serial=_next_serial(key_path),
+        signer=key_hex(key.public_key()),
+        memory_mib=memory_needed(contents),
+        members=dict(contents.members),
+        recipe=contents.recipe,
+    )
+    signed = msgspec.json.encode(manifest)
+    size = sum(member.size for member in contents.members.values()) + len(signed)
+    if size > MAX_BUNDLE_BYTES - MIB or len(signed) > MAX_MANIFEST_BYTES:
+        raise FacelatchError(
+            f"{path}: would be over the limit of {MAX_BUNDLE_BYTES // MIB} MiB "
+            f"({MAX_MANIFEST_BYTES // MIB} for the roster). Enrol fewer people or photos."
+        )
+    bundle = Bundle(
+        contents.recipe, contents.members, contents.read, manifest, signed, key.sign(signed)
+    )
+    # Templates are biometric data, so the file is its owner's alone.
+    with replacing(path, 0o600) as file:
+        write_archive(file, bundle)
+    return bundle
+
+
+def _next_serial(key_path: Path) -> int:
+    """The time now, or one above the key's last serial if the clock has gone back."""
+    record = Path(f"{key_path}.serial")
+    try:
+        last = int(record.read_bytes()) if record.exists() else 0
+    except ValueError:
+        raise FacelatchError(f"{record}: not a serial. Check the clock and delete it.") from None
+    serial = max(time.time_ns() // 1_000_000, last + 1)
+    write_atomically(record, str(serial).encode())
+    return serial

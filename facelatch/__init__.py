@@ -1,0 +1,1 @@
+"""Facelatch: face recognition from video for a door."""

@@ -1,0 +1,1 @@
+"""Board profiles, provisioning and flashing."""

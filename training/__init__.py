@@ -1,0 +1,1 @@
+"""Desktop side: read photos, fit, calibrate, evaluate and report."""
