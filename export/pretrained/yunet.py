@@ -3,7 +3,7 @@
 import onnx
 from onnx import numpy_helper
 
-from export.published import float_weights
+from export.pretrained.published import float_weights
 
 
 def export_yunet(published: bytes) -> bytes:

@@ -1,0 +1,1 @@
+"""The three pretrained networks, rewritten for the device."""

@@ -1,0 +1,96 @@
+"""Getting the pretrained networks: from their makers, or from the user's folder."""
+
+import hashlib
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+
+from edge_runtime.errors import FacelatchError
+from edge_runtime.networks import Network
+from edge_runtime.vision.face import Localizer
+from edge_runtime.vision.haar import Haar
+from edge_runtime.vision.yunet import YuNet
+from export.pretrained.yunet import export_yunet
+
+
+@dataclass(frozen=True)
+class Source:
+    url: str
+    sha256: str
+
+    @property
+    def file(self) -> str:
+        return self.url.rpartition("/")[2]
+
+
+SOURCES = {
+    "detector": Source(
+        "https://huggingface.co/opencv/face_detection_yunet/resolve/main/"
+        "face_detection_yunet_2023mar_int8bq.onnx",
+        "49f000ec501fef24739071fc7e68267d32209045b6822c0c72dce1da25726f10",
+    ),
+    "embedder": Source(
+        "https://huggingface.co/opencv/face_recognition_sface/resolve/main/"
+        "face_recognition_sface_2021dec_int8bq.onnx",
+        "fb143eea07838aa532d1c95df5f69899974ea0140e1fba05e94204be13ed74ee",
+    ),
+    "liveness": Source(
+        "https://raw.githubusercontent.com/minivision-ai/Silent-Face-Anti-Spoofing/"
+        "b6d5f04ad78778917853b25c778acef6d5626d15/resources/anti_spoof_models/"
+        "2.7_80x80_MiniFASNetV2.pth",
+        "a5eb02e1843f19b5386b953cc4c9f011c3f985d0ee2bb9819eea9a142099bec0",
+    ),
+}
+
+
+class ModelUnavailableError(FacelatchError):
+    """A model is absent, as opposed to present and wrong."""
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("FACELATCH_CACHE") or platformdirs.user_cache_dir("facelatch"))
+
+
+def models_folder(given: Path | None) -> Path | None:
+    named = os.environ.get("FACELATCH_MODELS")
+    return given or (Path(named) if named else None)
+
+
+def fetch(job: str, folder: Path | None, download: bool = True) -> bytes:
+    """The verified file for `job`. With a folder, nothing is downloaded."""
+    source, folder = SOURCES[job], models_folder(folder)
+    path = (folder or cache_folder() / "models") / source.file
+    if folder is None and download:
+        _download(source, path.parent)
+    if not path.is_file():
+        raise _unavailable(f"{path}: no such model file")
+    data = path.read_bytes()
+    if hashlib.sha256(data).hexdigest() != source.sha256:
+        raise FacelatchError(f"{path}: its SHA-256 is wrong. Download it again from {source.url}")
+    return data
+
+
+def localizer_for(name: str, folder: Path | None) -> Localizer:
+    return Haar() if name == "haar" else YuNet(Network(export_yunet(fetch("detector", folder))))
+
+
+def _download(source: Source, folder: Path) -> None:
+    import pooch  # Slow to import, and only needed without a folder.
+
+    pooch.get_logger().setLevel("ERROR")
+    try:
+        pooch.retrieve(source.url, source.sha256, source.file, folder)
+    except ValueError as error:
+        raise _unavailable(f"{source.file}: the download has the wrong SHA-256") from error
+    except OSError as error:
+        raise _unavailable(f"{source.file}: the download failed ({type(error).__name__})") from error
+
+
+def _unavailable(cause: str) -> ModelUnavailableError:
+    addresses = " , ".join(source.url for source in SOURCES.values())
+    return ModelUnavailableError(
+        f"{cause}. Save {addresses} in one folder and pass it with --models DIR, or choose a "
+        "method that needs no download: --method pca, ica, lda or 2dlda."
+    )
