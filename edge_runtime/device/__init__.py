@@ -1,0 +1,1 @@
+"""The running door: its settings, clock, bundle and main loop."""

@@ -1,0 +1,1 @@
+"""Telling others: MQTT, Home Assistant and the serial port."""
