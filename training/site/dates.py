@@ -22,7 +22,7 @@ def parse_date(text: str, order: Order | None = None) -> date:
     plain = _WEEKDAY.sub("", _MIDNIGHT.sub("", folded(text).lstrip("'")))
     parts = _COMPACT.fullmatch(plain) or (len(plain) < 40 and _PARTS.fullmatch(plain))
     readings = set()
-    for year, month, day in _readings(*parts.groups(), order) if parts else ():
+    for year, month, day in _readings(parts.groups(), order) if parts else ():
         with suppress(ValueError):
             reading = date(int(year) + (2000 if len(year) == 2 else 0), _month(month), int(day))
             if reading.year in _YEARS:
@@ -34,8 +34,9 @@ def parse_date(text: str, order: Order | None = None) -> date:
     return readings.pop()
 
 
-def _readings(first: str, second: str, third: str, order: Order | None) -> list[tuple[str, ...]]:
+def _readings(parts: tuple[str, ...], order: Order | None) -> list[tuple[str, ...]]:
     """Each (year, month, day) that the three parts may stand for."""
+    first, second, third = parts
     ymd, dmy, mdy = (first, second, third), (third, second, first), (third, first, second)
     if first.isdigit() and len(first) == 4:
         return [ymd]

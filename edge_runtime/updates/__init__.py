@@ -1,0 +1,1 @@
+"""How a door gets, keeps and confirms its bundles."""

@@ -1,0 +1,140 @@
+"""Takes updates from the broker, and tells it which bundle the door has."""
+
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from paho.mqtt.client import Client, MQTTMessage
+
+from edge_runtime.bundle.manifest import Member
+from edge_runtime.errors import FacelatchError
+from edge_runtime.outputs.topics import topic
+from edge_runtime.updates.channel import CONFIRMATION, Channel, Confirmation
+from edge_runtime.updates.shelf import Signed
+from edge_runtime.updates.status import require_not_older
+from edge_runtime.updates.store import BundleStore
+
+_LABEL = "the update on the broker"
+_PIECE_SECONDS = 20.0
+_RETRY_SECONDS = 30.0
+_LONGEST_RETRY_SECONDS = 3600.0
+
+
+class _Interrupted(Exception):
+    """A newer head, another connection or the end has overtaken this download."""
+
+
+class Receiver:
+    """Works on a thread of its own, one piece at a time, so that memory stays bounded.
+
+    Without `update_key` it takes nothing, and only publishes the door's serial.
+    """
+
+    def __init__(self, store: BundleStore[Any], door: str, update_key: Path | None) -> None:
+        self._store = store
+        self._topic = topic(door, CONFIRMATION)
+        self._channel = Channel.from_file(update_key, store.status.signer) if update_key else None
+        self._client: Client | None = None
+        self._changed = threading.Condition()
+        self._publishing = threading.Lock()
+        self._head: bytes | None = None
+        self._overtaken = False
+        self._closed = False
+        self._thread = threading.Thread(target=self._work, name="updates", daemon=True)
+        store.on_status = self._confirm
+        self._thread.start()
+
+    def attach(self, client: Client) -> None:
+        """Use this connection from now on."""
+        self._client = client
+        self._confirm()
+        if self._channel:
+            client.message_callback_add(self._channel.head_topic, self._on_head)
+            client.subscribe(self._channel.head_topic, qos=1)
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed = self._overtaken = True
+            self._changed.notify_all()
+        self._thread.join(5)
+
+    def _confirm(self) -> None:
+        # Under a lock, lest an older status be the one that stays retained.
+        with self._publishing:
+            status = self._store.status
+            proof = self._channel.proof(self._topic, status) if self._channel else ""
+            if self._client is not None:
+                payload = msgspec.json.encode(Confirmation(status, proof))
+                self._client.publish(self._topic, payload, qos=1, retain=True)
+
+    def _on_head(self, _client: Client, _data: object, message: MQTTMessage) -> None:
+        with self._changed:
+            self._head, self._overtaken = message.payload, True
+            self._changed.notify_all()
+
+    def _work(self) -> None:
+        pause: float | None = None
+        while True:
+            with self._changed:
+                if self._changed.wait_for(lambda: self._overtaken, pause):
+                    pause = None
+                if self._closed:
+                    return
+                head, self._overtaken = self._head, False
+            try:
+                settled = self._take(self._channel, head) if head and self._channel else True
+            except _Interrupted:
+                continue
+            longer = min(2 * pause, _LONGEST_RETRY_SECONDS) if pause else _RETRY_SECONDS
+            pause = None if settled else longer
+
+    def _take(self, channel: Channel, payload: bytes) -> bool:
+        """False if it is worth trying again, as after a lost piece or on a full disk."""
+        serial = None
+        try:
+            head = channel.read_head(payload)
+            serial = head.serial
+            if not self._store.wants(serial):
+                require_not_older(_LABEL, serial, self._store.status.roster_serial)
+                return True
+            raw = b"".join(self._download(channel, head.manifest))
+            signed = Signed.verify(Path(_LABEL), raw, self._store.trusted_key)
+            return self._store.offer(_LABEL, signed, lambda _, m: self._download(channel, m))
+        except FacelatchError as error:
+            self._store.refuse(serial, error)
+            return serial is None or not self._store.wants(serial)
+
+    def _download(self, channel: Channel, member: Member) -> Iterator[bytes]:
+        for piece_topic, place in channel.pieces(member):
+            piece = channel.unseal(piece_topic, self._retained(piece_topic))
+            if len(piece) != place.stop - place.start:
+                raise FacelatchError(f"{_LABEL}: a piece has the wrong size. Flash again.")
+            yield piece
+
+    def _retained(self, piece_topic: str) -> bytes:
+        client = self._client
+        assert client is not None, "a head has come through it"
+        arrived: list[bytes] = []
+
+        def on_piece(_client: Client, _data: object, message: MQTTMessage) -> None:
+            with self._changed:
+                arrived[:] = [message.payload]
+                self._changed.notify_all()
+
+        client.message_callback_add(piece_topic, on_piece)
+        client.subscribe(piece_topic)
+        with self._changed:
+            self._changed.wait_for(lambda: arrived or self._overtaken, _PIECE_SECONDS)
+            overtaken = self._overtaken
+        client.unsubscribe(piece_topic)
+        client.message_callback_remove(piece_topic)
+        if overtaken:
+            raise _Interrupted
+        if not arrived:
+            raise FacelatchError(
+                f"{_LABEL}: a piece did not arrive. Check that the door may read "
+                f"{piece_topic.split('/')[0]}/#, and flash again."
+            )
+        return arrived[0]
