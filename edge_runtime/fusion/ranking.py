@@ -1,0 +1,140 @@
+"""A bundle's fusion: reject a frame or weigh it, and fuse it into its track's ranking."""
+
+from dataclasses import fields
+from typing import Annotated, Literal
+
+import msgspec
+import numpy as np
+from msgspec import Meta, Struct
+
+from edge_runtime.arrays import Array
+from edge_runtime.bundle.contents import Contents
+from edge_runtime.bundle.manifest import GALLERY, PAIRS, PEOPLE, TABLES
+from edge_runtime.fusion import rules
+from edge_runtime.fusion.expression import Flow, FlowGallery, expression_weights
+from edge_runtime.fusion.outliers import OutlierGate, face_shape
+from edge_runtime.fusion.pose import Eigenspaces, pose_weights, thumbnail
+from edge_runtime.fusion.rules import Evidence, Rule
+from edge_runtime.fusion.state_space import PoseClassifiers, StateSpaceFilter
+from edge_runtime.networks import Networks
+from edge_runtime.scoring.builtin import first_templates
+from edge_runtime.scoring.method import Reading
+from edge_runtime.scoring.standard_face import standard_face
+from edge_runtime.vision.face import Face
+
+
+class FusionSettings(Struct, frozen=True):
+    """What the device needs to know. docs/papers.md explains each."""
+
+    fusion: Literal["weighted", "voting", "filter"] = "weighted"
+    expression_weights: bool = False
+    pose_weights: bool = False
+    reject_outliers: bool = False
+    normalize_areas: bool = True
+    weigh_frames: bool = True
+    nearest_views: Annotated[int, Meta(ge=1, le=32)] = 2
+    stop_at: Annotated[float, Meta(gt=0, le=1)] = 0.9
+    stop_after: Annotated[int, Meta(ge=1, le=10_000)] = 5
+
+    @property
+    def needs_pixels(self) -> bool:
+        return self.expression_weights or self.pose_weights or self.fusion == "filter"
+
+
+class Fusion:
+    """All that tracks share. Call it for a new track's `Ranking`."""
+
+    def __init__(self, contents: Contents) -> None:
+        settings = msgspec.convert(contents.recipe.settings.get("fusion", {}), FusionSettings)
+        self.settings = settings
+        gallery, tables = contents.arrays(GALLERY), contents.arrays(TABLES)
+        self._owners = gallery["owner"]
+        self._starts = first_templates(self._owners)
+        self._seeds = tables["outlier_seeds"] if settings.reject_outliers else None
+        if settings.expression_weights:
+            self._flow, self._largest_flow = Flow(tables["mean_face"]), tables["largest_flow"]
+            self._flows = FlowGallery(gallery["flow"], len(self._largest_flow))
+        if settings.pose_weights:
+            self._views = Eigenspaces(*(tables[f"view_{f.name}"] for f in fields(Eigenspaces)))
+            self._template_poses = gallery["pose"]
+        if settings.fusion == "filter":
+            pose_means = contents.arrays(PEOPLE)["pose_means"]
+            self._classifiers = PoseClassifiers(tables["pose_projection"], pose_means)
+            self._pose_transitions = tables["pose_transitions"]
+            # Rows are normalized here, so that they still sum to one once a person is cut out.
+            self._transitions = np.exp(contents.arrays(PAIRS)["log_kernel"], dtype=np.float64)
+            self._transitions /= self._transitions.sum(axis=1, keepdims=True)
+
+    def __call__(self) -> "Ranking":
+        gate = None if self._seeds is None else OutlierGate(self._seeds)
+        return Ranking(self, self._rule(), gate)
+
+    def weigh(self, face: Array | None, scores: Array) -> Evidence:
+        """Eq. 3-11 for one frame. The standard `face` is used only if `settings.needs_pixels`."""
+        settings = self.settings
+        best, chosen = rules.best_templates(scores, self._owners, self._starts)
+        if face is None or not settings.needs_pixels:
+            return Evidence(rules.frame_posterior(best, None, settings.normalize_areas))
+        pixels = thumbnail(face)
+        by_pose = np.ones(best.shape)
+        if settings.pose_weights:
+            pose = self._views.pose(pixels, settings.nearest_views)
+            by_pose = pose_weights(pose, self._template_poses[chosen])
+        weights = by_pose
+        if settings.expression_weights:
+            by_expression = expression_weights(self.flow_magnitudes(face), self._largest_flow)
+            weights = weights * np.take_along_axis(by_expression, chosen, axis=1)
+        log_posterior = rules.frame_posterior(best, weights, settings.normalize_areas)
+        # With frontal enrolment the pose weight cancels in Eq. 11, so it also weighs the frame.
+        weight = np.exp(log_posterior) @ by_pose.mean(axis=0) if settings.weigh_frames else 1
+        poses = self._classifiers.probabilities(pixels) if settings.fusion == "filter" else None
+        return Evidence(log_posterior, max(float(weight), rules.LEAST_WEIGHT), poses)
+
+    def flow_magnitudes(self, face: Array) -> Array:
+        return self._flows.magnitudes(self._flow.to(face))
+
+    def _rule(self) -> Rule:
+        if self.settings.fusion == "filter":
+            return StateSpaceFilter(self._transitions, self._pose_transitions)
+        rule = rules.Voting if self.settings.fusion == "voting" else rules.WeightedAverage
+        return rule(len(self._starts))
+
+
+class Ranking:
+    """Who one track most resembles so far. It always names somebody; the door's rule does not."""
+
+    def __init__(self, fusion: Fusion, rule: Rule, gate: OutlierGate | None) -> None:
+        self._fusion, self._rule, self._gate = fusion, rule, gate
+        self.frames = 0
+
+    def accepts(self, image: Array, face: Face) -> bool:
+        """False for a frame that is too badly localized to score. Ask once for each frame."""
+        return self._gate is None or self._gate.accepts(face_shape(face))
+
+    def update(self, image: Array, face: Face, reading: Reading) -> None:
+        needed = self._fusion.settings.needs_pixels
+        standard = standard_face(image, face.landmarks) if needed else None
+        self.add(self._fusion.weigh(standard, reading.scores))
+
+    def add(self, evidence: Evidence) -> None:
+        self._rule.add(evidence)
+        self.frames += 1
+
+    @property
+    def log_posterior(self) -> Array:
+        return self._rule.log_posterior
+
+    @property
+    def posterior(self) -> Array:
+        posterior: Array = np.exp(self.log_posterior)
+        return posterior
+
+    @property
+    def settled(self) -> bool:
+        """The early stop of 3.4: enough frames, and one person above the threshold."""
+        settings = self._fusion.settings
+        return self.frames >= settings.stop_after and self.posterior.max() > settings.stop_at
+
+
+def load_ranking(contents: Contents, networks: Networks) -> Fusion:
+    return Fusion(contents)

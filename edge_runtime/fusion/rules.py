@@ -1,0 +1,96 @@
+"""From areas to a frame's posterior, and from frames to a track's (first paper, 3.4 and 4)."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from edge_runtime.arrays import Array
+
+# A weight of zero is raised to this, so that Eq. 11 is never 0/0.
+LEAST_WEIGHT = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """What one frame says."""
+
+    # (n_people,): log P(c | T_p).
+    log_posterior: Array
+    # In (0, 1]: how much the whole frame counts.
+    weight: float = 1.0
+    # (n_people, n_poses): the probability of each pose if the face is that person's.
+    poses: Array | None = None
+
+
+class Rule(Protocol):
+    """Fuses frames one at a time, in memory that does not grow with them."""
+
+    def add(self, evidence: Evidence) -> None: ...
+
+    @property
+    def log_posterior(self) -> Array: ...
+
+
+def log_sum(logs: Array, axis: int) -> Array:
+    peak = logs.max(axis=axis, keepdims=True)
+    total: Array = peak + np.log(np.exp(logs - peak).sum(axis=axis, keepdims=True))
+    return total
+
+
+def log_normalize(logs: Array) -> Array:
+    """Shift so that the probabilities along the last axis sum to one."""
+    normalized: Array = logs - log_sum(logs, -1)
+    return normalized
+
+
+def best_templates(scores: Array, owners: Array, starts: Array) -> tuple[Array, Array]:
+    """Eq. 3: each person's best score in each area, and the first photo j that has it."""
+    best = np.maximum.reduceat(scores, starts, axis=1)
+    candidates = np.where(scores == best[:, owners], np.arange(len(owners)), len(owners) - 1)
+    return best, np.minimum.reduceat(candidates, starts, axis=1)
+
+
+def frame_posterior(best: Array, weights: Array | None, normalize_areas: bool = True) -> Array:
+    """Eq. 4, 8 and 11 in logs: P(c | T) is proportional to the sum over k of W[k, c] P(c | T_k).
+
+    `best` and `weights` are (n_areas, n_people). Densities in many dimensions are so peaked that
+    one area would swamp the sum, so each is first made a probability over people.
+    """
+    logs = best.astype(np.float64)
+    if normalize_areas:
+        logs = log_normalize(logs)
+    if weights is not None:
+        logs += np.log(np.maximum(weights, LEAST_WEIGHT**2))
+    return log_normalize(log_sum(logs, 0)[0])
+
+
+class WeightedAverage:
+    """Eq. 5, with a weight for each frame. Logs keep the order of the unlikely people."""
+
+    def __init__(self, n_people: int) -> None:
+        self._log_total: Array = np.full(n_people, -np.inf)
+
+    def add(self, evidence: Evidence) -> None:
+        weighted = evidence.log_posterior + np.log(evidence.weight)
+        self._log_total = np.logaddexp(self._log_total, weighted)
+
+    @property
+    def log_posterior(self) -> Array:
+        if np.isneginf(self._log_total[0]):
+            return log_normalize(np.zeros_like(self._log_total))
+        return log_normalize(self._log_total)
+
+
+class Voting:
+    """Each frame gives one vote to its best person (5.2)."""
+
+    def __init__(self, n_people: int) -> None:
+        self._votes = np.full(n_people, LEAST_WEIGHT)
+
+    def add(self, evidence: Evidence) -> None:
+        self._votes[evidence.log_posterior.argmax()] += 1
+
+    @property
+    def log_posterior(self) -> Array:
+        return log_normalize(np.log(self._votes))

@@ -1,0 +1,178 @@
+"""The built-in methods as two graphs: texture to features, and features to scores."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from onnx import helper, numpy_helper
+from skl2onnx import to_onnx
+from sklearn.decomposition import PCA
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.pipeline import Pipeline
+
+from edge_runtime.arrays import Array, Arrays, unit
+from edge_runtime.networks import Network
+from edge_runtime.scoring.builtin import SCORER_INPUTS, by_area
+from edge_runtime.scoring.standard_face import TEXTURE_SIZE, area_masks
+from export.graphs import OPSET, GraphBuilder, require_agreement
+
+
+def area_vectors(textures: Array, mask: Array) -> Array:
+    """One area of each texture, (n, n_pixels), with mean zero and length one."""
+    pixels = textures.reshape(len(textures), -1)[:, mask]
+    return unit(pixels - pixels.mean(axis=1, keepdims=True))
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    """The fitted map from textures to each area's features."""
+
+    projections: Sequence[Pipeline]
+    # (n_areas, n_dims, n_dims): makes the covariance that the Gaussians share the identity.
+    whitening: Array
+    # (n_areas, n_dims): a face that is nobody's, from which directions are taken.
+    centre: Array
+    # (n_areas, n_dims, n_dims): shrinks the directions in which one person's photos differ.
+    person_whitening: Array
+
+    def transform(self, textures: Array) -> tuple[Array, Array]:
+        """Features and unit directions, both (n, n_areas, n_dims)."""
+        projected = project(self.projections, textures).swapaxes(0, 1)
+        directions = unit((projected - self.centre[:, None]) @ self.person_whitening)
+        return (projected @ self.whitening).swapaxes(0, 1), directions.swapaxes(0, 1)
+
+
+def project(projections: Sequence[Pipeline], textures: Array) -> Array:
+    """(n, n_areas, n_dims), before any whitening."""
+    masks = area_masks(len(projections), TEXTURE_SIZE)
+    pairs = zip(projections, masks, strict=True)
+    return np.stack([steps.transform(area_vectors(textures, mask)) for steps, mask in pairs], 1)
+
+
+def export_projection(space: Space, probes: Array) -> bytes:
+    """The graph of `space.transform`, checked against it on the textures `probes`."""
+    graph = GraphBuilder("projection")
+    pixels = graph.node("Flatten", graph.input("textures", ["n", *TEXTURE_SIZE[::-1]]))
+    masks = area_masks(len(space.projections), TEXTURE_SIZE)
+    areas = []
+    for steps, mask in zip(space.projections, masks, strict=True):
+        area = graph.node("Gather", pixels, np.flatnonzero(mask).astype(np.int32), axis=1)
+        area = _unit(graph, graph.node("Sub", area, graph.node("ReduceMean", area, _axes(1))))
+        for _, step in steps.steps:
+            area = _inline(graph, step, area) if type(step) is PCA else _affine(graph, step, area)
+        areas.append(graph.node("Unsqueeze", area, _axes(0)))
+    projected = graph.node("Concat", *areas, axis=0)
+    centred = graph.node("Sub", projected, _floats(space.centre[:, None]))
+    outputs = {
+        "features": graph.node("MatMul", projected, _floats(space.whitening)),
+        "directions": _unit(graph, graph.node("MatMul", centred, _floats(space.person_whitening))),
+    }
+    model = graph.finish(
+        {name: graph.node("Transpose", value, perm=[1, 0, 2]) for name, value in outputs.items()},
+        "textures: (n, 85, 60), from standard_face.texture. features, for the Gaussians, and "
+        "directions, of unit length, for the door: (n, areas, dims).",
+    )
+    for exported, fitted in zip(
+        Network(model)(textures=probes), space.transform(probes), strict=True
+    ):
+        require_agreement("projection", exported, fitted)
+    return model
+
+
+def export_scorer(own_covariances: bool) -> bytes:
+    """Eq. 3's inner maximum (Eq. 4 of the second paper), and the cosine to each photo."""
+    graph = GraphBuilder("scorer")
+    features = graph.input("features", ["areas", "dims"])
+    directions = graph.input("directions", ["areas", "dims"])
+    means = graph.input("means", ["areas", "templates", "components", "dims"])
+    offsets = graph.input("offsets", ["areas", "templates", "components"])
+    templates = graph.input("templates", ["areas", "templates", "dims"])
+    if own_covariances:
+        factors = graph.input("factors", ["areas", "templates", "components", "dims", "dims"])
+        apart = graph.node("Sub", graph.node("Unsqueeze", features, _axes(1, 2)), means)
+        white = graph.node("MatMul", graph.node("Unsqueeze", apart, _axes(3)), factors)
+        exponent = _minus_half_square(graph, white, _axes(3, 4), keepdims=0)
+    else:
+        # -|x - m|^2 / 2 = x.m - |x|^2 / 2 - |m|^2 / 2, and the last term is in `offsets`.
+        rows = graph.node("Reshape", means, graph.node(
+            "Concat", _axes(0, -1), graph.node("Shape", features, start=1), axis=0
+        ))  # fmt: skip
+        products = graph.node("Reshape", _dot(graph, rows, features), graph.node("Shape", offsets))
+        column = graph.node("Unsqueeze", features, _axes(1))
+        exponent = graph.node("Add", products, _minus_half_square(graph, column, _axes(2), 1))
+    densities = graph.node("Add", exponent, offsets)
+    return graph.finish(
+        {
+            "scores": graph.node("ReduceMax", densities, _axes(2), keepdims=0),
+            "likeness": _dot(graph, templates, directions),
+        },
+        "scores: the largest log-density of each template's Gaussians, up to a constant. "
+        "likeness: the cosine to each template. Both are (areas, templates).",
+    )
+
+
+def gaussian_arrays(means: Array, covariances: Array | None) -> Arrays:
+    """The scorer's form of Gaussians. With no `covariances` each has the identity."""
+    if covariances is None:
+        return {"means": _floats(means), "offsets": _floats(-np.square(means).sum(axis=-1) / 2)}
+    factors = np.linalg.cholesky(np.linalg.inv(covariances))
+    offsets = np.log(np.diagonal(factors, axis1=-2, axis2=-1)).sum(axis=-1)
+    return {"means": _floats(means), "offsets": _floats(offsets), "factors": _floats(factors)}
+
+
+def check_scorer(
+    model: bytes, rows: Arrays, features: Array, directions: Array, fitted: Array
+) -> None:
+    """Compare the graph's scores of one face against the gallery `rows` with `fitted`."""
+    inputs = {name: by_area(rows[name]) for name in SCORER_INPUTS if name in rows}
+    scores, likeness = Network(model)(features=features, directions=directions, **inputs)
+    require_agreement("scorer", scores, fitted)
+    require_agreement("scorer", likeness, np.einsum("tkd,kd->kt", rows["templates"], directions))
+
+
+def _inline(graph: GraphBuilder, estimator: PCA, tensor: str) -> str:
+    """Append skl2onnx's graph of `estimator`."""
+    example = np.zeros((1, estimator.n_features_in_), np.float32)
+    converted = to_onnx(estimator, example, target_opset=OPSET).graph
+    known: dict[str, Any] = {
+        item.name: numpy_helper.to_array(item) for item in converted.initializer
+    }
+    known[converted.input[0].name] = tensor
+    for node in converted.node:
+        attributes = {item.name: helper.get_attribute_value(item) for item in node.attribute}
+        inputs = [known[name] for name in node.input]
+        known[node.output[0]] = graph.node(node.op_type, *inputs, **attributes)
+    return str(known[converted.output[0].name])
+
+
+def _affine(graph: GraphBuilder, step: Any, tensor: str) -> str:
+    """ICA, LDA and 2DLDA, whose `transform` skl2onnx does not convert."""
+    offset = step.transform(np.zeros((1, step.n_features_in_), np.float32))
+    is_lda = isinstance(step, LinearDiscriminantAnalysis)
+    matrix = step.scalings_[:, : offset.shape[1]] if is_lda else step.components_.T
+    return graph.node("Add", graph.node("MatMul", tensor, _floats(matrix)), _floats(offset))
+
+
+def _unit(graph: GraphBuilder, tensor: str) -> str:
+    length = graph.node("ReduceL2", tensor, _axes(-1))
+    return graph.node("Div", tensor, graph.node("Max", length, np.float32(1e-12)))
+
+
+def _dot(graph: GraphBuilder, rows: str, vectors: str) -> str:
+    """(areas, n, dims) and (areas, dims) -> (areas, n)."""
+    product = graph.node("MatMul", rows, graph.node("Unsqueeze", vectors, _axes(2)))
+    return graph.node("Squeeze", product, _axes(2))
+
+
+def _minus_half_square(graph: GraphBuilder, tensor: str, axes: Array, keepdims: int) -> str:
+    squared = graph.node("ReduceSumSquare", tensor, axes, keepdims=keepdims)
+    return graph.node("Mul", squared, np.float32(-0.5))
+
+
+def _axes(*axes: int) -> Array:
+    return np.array(axes, np.int64)
+
+
+def _floats(array: Array) -> Array:
+    return np.ascontiguousarray(array, np.float32)

@@ -1,0 +1,116 @@
+"""`facelatch refit`: make the papers' shipped models again, from any labelled set."""
+
+import argparse
+from collections import Counter
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+
+from edge_runtime.arrays import Array
+from edge_runtime.bundle.contents import pack_arrays
+from edge_runtime.console import say
+from edge_runtime.errors import FacelatchError
+from edge_runtime.files import write_atomically
+from edge_runtime.scoring.standard_face import standard_face
+from training.models import localizer_for
+from training.papers import poses
+from training.papers.labelled import labelled_eyes, locate, posed_photos
+from training.papers.localization import LocalizationError, eye_error
+
+# In pixels of the standard face, whose eyes are 58 apart. Past it the localizer has failed, which
+# is for the outlier rejection to catch and not for the mixtures to model.
+_LARGEST_ERROR = 15
+_FEWEST_FACES = 10
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", choices=["pose", "pose-classes", "localization"])
+    parser.add_argument(
+        "data",
+        type=Path,
+        help="for poses, a folder of photos whose names end in the pan, or the tilt and pan "
+        "(ada+15-30.jpg); for localization, a CSV file of file,left_x,left_y,right_x,right_y",
+    )
+    parser.add_argument("-o", "--output", type=Path, required=True, help="the .npz file to write")
+    parser.add_argument("--localizer", choices=["yunet", "haar"], default="yunet")
+    parser.add_argument("--models", type=Path, help="the folder that holds YuNet")
+    parser.add_argument("--dimensions", type=int, default=5, help="of each pose eigenspace")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if arguments.output.suffix.lower() != ".npz":
+        raise FacelatchError(f"{arguments.output}: is not an .npz file. Choose another name.")
+    fit, setting = {
+        "pose": (_pose_model, "pose_model"),
+        "pose-classes": (_pose_classes, "pose_classes"),
+        "localization": (_localization_error, "localization_error"),
+    }[arguments.model]
+    write_atomically(arguments.output, pack_arrays(asdict(fit(arguments))))
+    say(f"Wrote {arguments.output}. Train with --set {setting}={arguments.output}")
+    return 0
+
+
+def _pose_model(arguments: argparse.Namespace) -> poses.PoseModel:
+    if not 1 <= arguments.dimensions <= 100:
+        raise FacelatchError(f"--dimensions {arguments.dimensions}: choose from 1 to 100.")
+    faces, pans, _ = _posed_faces(arguments)
+    counts = Counter([*pans, *-pans])
+    if len(counts) < 2:
+        raise FacelatchError(f"{arguments.data}: every face is frontal. Add turned ones.")
+    angle, count = counts.most_common()[-1]
+    if count < arguments.dimensions + 2:
+        raise FacelatchError(
+            f"{arguments.data}: has {count} faces at {angle} degrees, counting mirror images, and "
+            f"needs {arguments.dimensions + 2}. Add photos, or round the angles to fewer values."
+        )
+    return poses.fit_pose_model(faces, pans, arguments.dimensions)
+
+
+def _pose_classes(arguments: argparse.Namespace) -> poses.PoseClasses:
+    faces, pans, tilts = _posed_faces(arguments)
+    faces, pans = poses.with_mirror_images(faces, pans)
+    labels = poses.nearest_poses(pans, np.tile(tilts, 2))
+    for index, (name, (pan, tilt)) in enumerate(poses.POSES.items()):
+        if np.count_nonzero(labels == index) < 2:
+            raise FacelatchError(
+                f"{arguments.data}: too few faces look {name}. "
+                f"Add photos named like ada{tilt:+}{pan:+}.jpg."
+            )
+    return poses.fit_pose_classes(poses.thumbnails_of(faces), labels)
+
+
+def _posed_faces(arguments: argparse.Namespace) -> tuple[Array, Array, Array]:
+    photos = posed_photos(arguments.data)
+    localizer, rows = localizer_for(arguments.localizer, arguments.models), []
+    for photo in photos:
+        image, face = locate(localizer, photo.path)
+        if face is None:
+            say(f"{photo.path}: no face found; left out.")
+        else:
+            rows.append((standard_face(image, face.landmarks), photo.pan, photo.tilt))
+    _require_enough(arguments.data, len(rows))
+    faces, pans, tilts = map(np.array, zip(*rows, strict=True))
+    return faces, pans, tilts
+
+
+def _localization_error(arguments: argparse.Namespace) -> LocalizationError:
+    photos = labelled_eyes(arguments.data)
+    localizer, errors = localizer_for(arguments.localizer, arguments.models), []
+    for path, eyes in photos:
+        face = locate(localizer, path)[1]
+        error = None if face is None else eye_error(face.landmarks, eyes)
+        if error is None or np.abs(error).max() > _LARGEST_ERROR:
+            say(f"{path}: no face found at the labelled eyes; left out.")
+        else:
+            errors.append(error)
+    _require_enough(arguments.data, len(errors))
+    covariance = np.cov(errors, rowvar=False)
+    across, down = np.sqrt(np.diag(covariance).reshape(2, 2).mean(axis=0))
+    print(f"{len(errors)} faces: an eye's deviation is {across:.2f} by {down:.2f} pixels.")
+    return LocalizationError(covariance)
+
+
+def _require_enough(data: Path, count: int) -> None:
+    if count < _FEWEST_FACES:
+        raise FacelatchError(f"{data}: has {count} usable faces. Give at least {_FEWEST_FACES}.")

@@ -1,0 +1,86 @@
+"""Reading sets of faces that are labelled with their pose or their eyes."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from edge_runtime.arrays import Array
+from edge_runtime.errors import FacelatchError
+from edge_runtime.sources import is_photo, listing, read_frames
+from edge_runtime.vision.face import Face, Localizer
+from training.site.files import read_text
+
+_ENDS_IN_ANGLES = re.compile(r"(?P<tilt>[+-]\d{1,2})?(?P<pan>[+-]\d{1,2})$")
+_EYE_COLUMNS = ("left_x", "left_y", "right_x", "right_y")
+
+
+@dataclass(frozen=True)
+class Posed:
+    path: Path
+    pan: int
+    tilt: int
+
+
+def locate(localizer: Localizer, path: Path) -> tuple[Array, Face | None]:
+    """A portrait and its face: of several, the large and central one."""
+    image = next(read_frames(path))[1]
+    middle = np.array(image.shape[1::-1]) / 2
+    faces = localizer.find(image, min(image.shape[:2]) / 6)
+    return image, min(faces, key=lambda f: np.hypot(*(f.centre - middle)) - f.width, default=None)
+
+
+def posed_photos(folder: Path) -> list[Posed]:
+    """Every photo below `folder`. Names end in the tilt and pan, or the pan: `ada+15-30.jpg`."""
+    photos = []
+    for path in _photos_below(folder):
+        angles = _ENDS_IN_ANGLES.search(path.stem)
+        if angles is None:
+            raise FacelatchError(
+                f"{path}: its name does not end in a signed angle. "
+                "Name it like ada+0.jpg or ada-30.jpg, or move it out of the folder."
+            )
+        photos.append(Posed(path, int(angles["pan"]), int(angles["tilt"] or 0)))
+    return photos
+
+
+def labelled_eyes(table: Path) -> list[tuple[Path, Array]]:
+    """Each photo of a CSV file with its true eyes, (2, 2), image-left first."""
+    rows = csv.reader(io.StringIO(read_text(table)), skipinitialspace=True)
+    try:
+        filled = [(rows.line_num, cells) for row in rows if any(cells := [c.strip() for c in row])]
+    except csv.Error as error:
+        raise FacelatchError(f"{table}: line {rows.line_num}: {error}. Save it as CSV.") from None
+    headings = [re.sub(r"\W", "_", cell.lower()) for cell in filled[0][1]] if filled else []
+    if any(headings.count(column) != 1 for column in ("file", *_EYE_COLUMNS)):
+        raise FacelatchError(
+            f"{table}: its first row must be file,{','.join(_EYE_COLUMNS)}, with commas between."
+        )
+    photos = []
+    for line, cells in filled[1:]:
+        row = dict(zip(headings, cells, strict=False))
+        try:
+            numbers = [float(row[column]) for column in _EYE_COLUMNS]
+            if any(cells[len(headings) :]) or not all(map(math.isfinite, numbers)):
+                raise ValueError
+            photos.append(
+                (table.parent / row["file"], np.array(sorted([numbers[:2], numbers[2:]])))
+            )
+        except (KeyError, ValueError):
+            raise FacelatchError(
+                f"{table}: line {line} needs a file and four numbers, written like 231.5."
+            ) from None
+    return photos
+
+
+def _photos_below(folder: Path) -> Iterator[Path]:
+    for path in listing(folder):
+        if path.is_dir():
+            yield from _photos_below(path)
+        elif is_photo(path):
+            yield path
