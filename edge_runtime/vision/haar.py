@@ -45,7 +45,7 @@ class Haar:
         faces: list[Face] = []
         for box in sorted(map(tuple, boxes)):
             # A second look at one scale steadies the box and drops most false alarms.
-            face = self._refine(image, (np.array(box) - (border, border, 0, 0)) / scale)
+            face = self._look(image, (np.array(box) - (border, border, 0, 0)) / scale)
             if face is not None:
                 faces.append(face)
         kept = cv2.dnn.NMSBoxes(
@@ -54,9 +54,12 @@ class Haar:
         return [faces[index] for index in kept]
 
     def follow(self, image: Array, last: Face) -> Face | None:
-        return self._refine(image, last.box)
+        return self._look(image, last.box)
 
-    def _refine(self, image: Array, near: Array) -> Face | None:
+    def refine(self, image: Array, face: Face) -> Face:
+        return face
+
+    def _look(self, image: Array, near: Array) -> Face | None:
         side = _WINDOW_FACES * near[2]
         corner = near[:2] + near[2:] / 2 - side / 2
         hits = _hits(self._faces, _cut(image, corner, side, _WINDOW_PIXELS), 30, 54)
