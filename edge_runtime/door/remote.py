@@ -1,0 +1,132 @@
+"""Commands from the broker: the pause switch and remote unlock."""
+
+import time
+from collections import deque
+from collections.abc import Callable
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from edge_runtime.audit.events import Record
+from edge_runtime.audit.faults import Faults
+from edge_runtime.audit.memo import load_memo, save_memo
+
+SWITCHES_FILE = "switches.json"
+MAX_COMMAND_BYTES = 256
+VALID_SECONDS = 10
+# How far the sender's clock may run ahead of the door's.
+_SKEW_SECONDS = 5
+# A flood of bad commands must not push the door's history out of the log.
+_REFUSALS_LOGGED_A_MINUTE = 10
+
+
+class Switches(Struct):
+    paused: bool = False
+    # The time in the last command obeyed. Only a later one is new, also after a restart.
+    last_unlock: float = 0
+
+
+class _Unlock(Struct, forbid_unknown_fields=True):
+    command: Literal["unlock"]
+    time: float | Annotated[datetime, Meta(tz=True)]
+
+
+def parse_unlock(payload: bytes) -> float | None:
+    """When the command was given, in seconds since 1970, or None if it is not a command."""
+    if len(payload) > MAX_COMMAND_BYTES:
+        return None
+    try:
+        sent = msgspec.json.decode(payload, type=_Unlock).time
+    except (msgspec.DecodeError, ValueError):
+        return None
+    return sent.timestamp() if isinstance(sent, datetime) else sent
+
+
+class Remote:
+    """`unlock` is None where remote unlock is off. `now` gives None while the clock is in doubt."""
+
+    def __init__(
+        self,
+        folder: Path,
+        record: Record,
+        faults: Faults,
+        now: Callable[[], datetime | None],
+        unlock: Callable[[], None] | None,
+    ) -> None:
+        self._path = folder / SWITCHES_FILE
+        self._record = record
+        self._faults = faults
+        self._now = now
+        self._unlock = unlock
+        self._refused_at: deque[float] = deque(maxlen=_REFUSALS_LOGGED_A_MINUTE)
+        saved = load_memo(self._path, Switches)
+        if saved is None:
+            faults.report(
+                "switches",
+                f"{self._path}: cannot be read, so face unlock is paused. "
+                "Set the pause switch, or delete the file and restart.",
+            )
+        self._switches = saved or Switches(paused=True, last_unlock=time.time())
+        if saved:
+            # Claims its sector now, while the disk has room.
+            self._save()
+
+    @property
+    def paused(self) -> bool:
+        return self._switches.paused
+
+    def on_pause(self, payload: bytes, retained: bool) -> None:
+        word = payload[:MAX_COMMAND_BYTES].strip().upper()
+        if retained or word not in (b"ON", b"OFF"):
+            self._refuse("pause", "retained" if retained else "malformed")
+            return
+        if (paused := word == b"ON") != self.paused:
+            self._switches.paused = paused
+            self._record("command", "paused" if paused else "resumed")
+        self._save()
+
+    def on_command(self, payload: bytes, retained: bool) -> None:
+        if refusal := self._accept(payload, retained):
+            self._refuse("unlock", refusal)
+        elif self._unlock:
+            self._unlock()
+            self._record("unlock", "remote")
+
+    def _accept(self, payload: bytes, retained: bool) -> str | None:
+        """Use up a valid command, or say why it is not one."""
+        if self._unlock is None:
+            return "disabled"
+        if retained:
+            return "retained"
+        if (sent := parse_unlock(payload)) is None:
+            return "malformed"
+        if (now := self._now()) is None:
+            return "clock_untrusted"
+        if not -_SKEW_SECONDS <= now.timestamp() - sent <= VALID_SECONDS:
+            return "expired" if sent < now.timestamp() else "in_the_future"
+        if sent <= self._switches.last_unlock:
+            return "repeated"
+        self._switches.last_unlock = sent
+        return None if self._save() else "not_saved"
+
+    def _refuse(self, command: str, reason: str) -> None:
+        now, times = time.monotonic(), self._refused_at
+        if len(times) < _REFUSALS_LOGGED_A_MINUTE or now - times[0] >= 60:
+            times.append(now)
+            self._record("command", reason, refused=command)
+
+    def _save(self) -> bool:
+        try:
+            save_memo(self._path, self._switches, sync=True)
+        except OSError as error:
+            self._faults.report(
+                "switches",
+                f"{self._path}: cannot be written ({error.strerror}), so a restart would forget "
+                "the pause switch. Check the folder and its free space.",
+            )
+            return False
+        self._faults.clear("switches")
+        return True

@@ -1,0 +1,127 @@
+import time
+from contextlib import ExitStack, closing
+from datetime import datetime
+
+import jinja2
+import pytest
+from msgspec.structs import replace
+
+from edge_runtime.audit.journal import Journal
+from edge_runtime.device.settings import CameraSettings, DoorSettings, LogSettings, Settings
+from edge_runtime.door.remote import parse_unlock
+from edge_runtime.errors import FacelatchError
+from edge_runtime.outputs.client import connect
+from edge_runtime.outputs.home_assistant import discovery_topic
+from edge_runtime.outputs.mqtt import MqttLink
+from edge_runtime.outputs.outbox import Outbox
+from edge_runtime.outputs.topics import MAX_MESSAGE_BYTES, Health, topic
+from tests.brokers import Broker, wait_for
+
+
+@pytest.fixture
+def stack():
+    with ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def start_broker(stack, program, tmp_path):
+    return lambda **options: stack.enter_context(Broker(program("mosquitto"), tmp_path, **options))
+
+
+@pytest.fixture
+def link(stack, tmp_path):
+    def start(broker, name="front", handlers=None):
+        door = DoorSettings(17, "high", sensor_pin=23)
+        mqtt = replace(broker.settings, remote_unlock=True)
+        settings = Settings(name, "b", "k", "s", CameraSettings(0), door=door, mqtt=mqtt)
+        journal = Journal(tmp_path, name, LogSettings(), ["mqtt"], lambda: True)
+        stack.callback(journal.close)
+        health = Health(name, 7, paused=True, open=False, faults={"camera": "gone"})
+        link = MqttLink(settings, Outbox(journal, "mqtt"), lambda: health, handlers or {})
+        stack.enter_context(closing(link)).start()
+        return journal
+
+    return start
+
+
+def test_events_of_an_outage_come_late_and_never_reach_home_assistant(start_broker, link):
+    broker = start_broker()
+    listener = broker.listen()
+    journal = link(broker)
+    wait_for(lambda: listener.payloads("facelatch/front/health"))
+    broker.stop()
+    wait_for(lambda: "mqtt" in journal.faults.current)
+    journal.record("visit", "recognized", decision="granted", person="earlier")
+    broker.start()
+    wait_for(lambda: len(listener.payloads("facelatch/front/event")) >= 3)
+    journal.record("visit", "recognized", decision="granted", person="now")
+    live = wait_for(lambda: listener.objects("facelatch/front/live"))
+    assert [(event["event_type"], event["person"]) for event in live] == [("granted", "now")]
+    events = listener.objects("facelatch/front/event")
+    assert [(event["type"], event["late"]) for event in events] == [
+        ("fault", True), ("visit", True), ("recovered", False), ("visit", False)
+    ]  # fmt: skip
+
+
+def test_odd_names_stay_text(start_broker, link):
+    broker = start_broker()
+    listener = broker.listen("facelatch/+/event")
+    name, person = "王+#/\n1", "<b>=Иван\n\u2028"
+    link(broker, name).record("visit", "recognized", person=person)
+    (event,) = wait_for(lambda: listener.objects("facelatch/王%2B%23%2F%0A1/event"))
+    assert (event["door"], event["person"]) == (name, person)
+
+
+def test_discovery_templates_read_the_real_messages(start_broker, link):
+    broker = start_broker()
+    listener = broker.listen()
+    link(broker)
+    health = wait_for(lambda: listener.objects("facelatch/front/health"))[0]
+    (config,) = listener.objects(discovery_topic("front"))
+    parts = config["components"]
+    assert config["device"]["identifiers"] and config["origin"]["name"]
+    assert len({part["unique_id"] for part in parts.values()}) == len(parts)
+    states = {
+        key: jinja2.Template(parts[key]["value_template"]).render(value_json=health)
+        for key in ("pause", "fault", "lock", "door", "bundle")
+    }
+    assert states == {"pause": "ON", "fault": "ON", "lock": "OFF", "door": "OFF", "bundle": "7"}
+    now = jinja2.Template(parts["unlock"]["command_template"]).render(now=datetime.now)
+    assert parse_unlock(now.encode()) == pytest.approx(time.time(), abs=30)
+    listener.publish("homeassistant/status", "online")
+    wait_for(lambda: len(listener.payloads(discovery_topic("front"))) == 2)
+
+
+def test_a_retained_command_is_flagged_and_an_oversized_one_never_arrives(start_broker, link):
+    broker, heard = start_broker(), []
+    listener = broker.listen("facelatch/front/status")
+    link(broker, handlers={"command": lambda *message: heard.append(message)})
+    wait_for(lambda: listener.messages)
+    listener.publish(topic("front", "command"), b"x" * (MAX_MESSAGE_BYTES + 1))
+    listener.publish(topic("front", "command"), b"kept", retain=True)
+    listener.publish(topic("front", "command"), b"live")
+    wait_for(lambda: len(heard) >= 2)
+    assert heard == [(b"kept", True), (b"live", False)]
+
+
+def test_an_event_that_the_broker_refuses_is_not_counted_as_delivered(start_broker, link):
+    journal = link(start_broker(acl="topic read #\n"))
+    journal.record("door", "opened")
+    assert "refused an event" in wait_for(lambda: journal.faults.current.get("mqtt"))
+    assert journal.progress.cursors["mqtt"] == 0
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"password": "wrong"}, "username and password"),
+        ({"ca_file": None, "tls": True}, "certificate is not trusted"),
+        ({"host": "localhost"}, "certificate is not trusted"),
+        ({"ca_file": None}, "host, port and tls"),
+    ],
+)
+def test_a_failed_connection_says_why(start_broker, change, message):
+    broker = start_broker(tls=True, password="secret")
+    with pytest.raises(FacelatchError, match=message):
+        connect(replace(broker.settings, **change))

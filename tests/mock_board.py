@@ -1,0 +1,60 @@
+"""`facelatch-edge` on a pretend Pi: python -m tests.mock_board FOLDER ARGUMENTS...
+
+Each change of a pin is appended to FOLDER/pins. The clock is trusted while FOLDER/synchronized
+exists. Standard input takes "pin NUMBER LEVEL", "jump SECONDS" and "disk full" or "disk free".
+"""
+
+import os
+import resource
+import sys
+import threading
+import time
+from pathlib import Path
+
+from gpiozero import Device
+from gpiozero.pins.mock import MockFactory, MockPin
+
+
+class LgpioLikePin(MockPin):
+    """lgpio drives a pin low as it becomes an output, which gpiozero's own mock does not."""
+
+    def _set_function(self, value):
+        super()._set_function(value)
+        if value == "output":
+            self._change_state(False)
+
+
+def main(folder, arguments):
+    from edge_runtime import cli
+    from edge_runtime.device import clock
+
+    history = os.open(folder / "pins", os.O_WRONLY | os.O_APPEND | os.O_CREAT)
+
+    class RecordedPin(LgpioLikePin):
+        def _change_state(self, value):
+            if changed := super()._change_state(value):
+                os.write(history, f"{self.info.name[4:]} {int(value)}\n".encode())
+            return changed
+
+    def obey():
+        with open(0, "rb", buffering=0) as commands:
+            for line in commands:
+                match line.decode().split():
+                    case "pin", number, level:
+                        pin = Device.pin_factory.pin(int(number))
+                        pin.drive_high() if level == "1" else pin.drive_low()
+                    case "jump", seconds:
+                        time.time = lambda was=time.time, by=float(seconds): was() + by
+                    case "disk", state:
+                        # Small files can still be rewritten in place, as on a full card.
+                        limit = 2048 if state == "full" else resource.RLIM_INFINITY
+                        resource.setrlimit(resource.RLIMIT_FSIZE, (limit, resource.RLIM_INFINITY))
+
+    Device.pin_factory = MockFactory(pin_class=RecordedPin)
+    clock.time_source = lambda *_: "time_server" if (folder / "synchronized").exists() else None
+    threading.Thread(target=obey, daemon=True).start()
+    return cli.main(arguments)
+
+
+if __name__ == "__main__":
+    sys.exit(main(Path(sys.argv[1]), sys.argv[2:]))
