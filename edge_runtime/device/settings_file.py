@@ -12,11 +12,10 @@ from typing import Any, get_args
 import msgspec
 from msgspec.structs import fields, replace
 
-from edge_runtime.device.settings import Section, Settings
+from edge_runtime.device.settings import PI_CAMERA, Section, Settings
 from edge_runtime.errors import FacelatchError
 
 DEFAULT_PATH = Path("/etc/facelatch/door.toml")
-PI_CAMERA = "picamera2"
 _SECRETS = {"password", "source"}
 
 
@@ -32,27 +31,28 @@ def add_config_argument(parser: argparse.ArgumentParser) -> None:
 
 def load_settings(path: Path) -> Settings:
     """The checked settings, with relative paths taken from the file's own folder."""
+    return _anchored(check_settings(read_table(path), path), path.absolute().parent)
+
+
+def read_table(path: Path) -> dict[str, Any]:
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise FacelatchError(
             f"{path}: {error.strerror}. Name the door's settings with --config."
         ) from error
     except UnicodeDecodeError:
         raise FacelatchError(f"{path}: not UTF-8 text. Save it as UTF-8.") from None
-    return _anchored(parse_settings(text, path), path.absolute().parent)
-
-
-def parse_settings(text: str, origin: object) -> Settings:
-    """The checked settings, with paths as written. Errors start with `origin`."""
-    try:
-        table = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         raise FacelatchError(
-            f"{origin}: {error}. Write each key once, as key = value, with text in straight "
+            f"{path}: {error}. Write each key once, as key = value, with text in straight "
             "quotes (single ones if it has a backslash), true and false in lower case, and a "
             "point in decimals."
         ) from None
+
+
+def check_settings(table: dict[str, Any], origin: object) -> Settings:
+    """The checked settings, with paths as written. Errors start with `origin`."""
     if problem := next(_problems(table, Settings, ""), None):
         raise FacelatchError(f"{origin}: {problem}")
     settings = msgspec.convert(table, Settings)
@@ -113,6 +113,11 @@ def _conflicts(settings: Settings) -> Iterator[str]:
     for name, pin in settings.door.pins.items() if settings.door else ():
         if users.setdefault(pin, name) != name:
             yield f"[door] {users[pin]} and {name} are both {pin}. Give each a pin of its own."
+    if (door := settings.door) and door.relay_active == "high" and door.relay_pin in (2, 3):
+        yield (
+            f"[door] the board pulls GPIO {door.relay_pin} high, which would unlock whenever "
+            "Facelatch is not running. Use a relay_pin from 9 to 27."
+        )
     if mqtt := settings.mqtt:
         if mqtt.password and not mqtt.username:
             yield "[mqtt] has a password and no username. Add the username."

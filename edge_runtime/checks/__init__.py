@@ -1,0 +1,1 @@
+"""The tests that `facelatch-edge check` runs on an installed door."""

@@ -1,0 +1,90 @@
+"""Testing the bundle, and whether this board has the memory, disk and speed for it."""
+
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import get_args
+
+from edge_runtime.audit.database import LOG_FILE
+from edge_runtime.audit.review import verify
+from edge_runtime.bundle.archive import Bundle
+from edge_runtime.bundle.manifest import Precision
+from edge_runtime.checks.finding import Finding
+from edge_runtime.device.monitor import bundle_trouble
+from edge_runtime.device.service import tested_parts
+from edge_runtime.device.settings import Settings
+from edge_runtime.device.system import available_mib
+from edge_runtime.limits import MIB
+from edge_runtime.networks import Networks
+from edge_runtime.parts import Parts, self_test
+from edge_runtime.updates.status import Budget, require_fit, serial_text
+from edge_runtime.updates.store import Active
+
+_CGROUPS = Path("/sys/fs/cgroup/cgroup.controllers")
+_TIMED_PASSES = 5
+_WORTH_SWITCHING = 0.85
+
+
+def check_bundle(settings: Settings, active: Active[Parts]) -> Iterator[Finding]:
+    serial, people = serial_text(active.bundle.manifest.serial), len(active.roster.people)
+    if trouble := bundle_trouble(active, settings):
+        yield Finding("FAIL", f"{serial}: {trouble}")
+    else:
+        yield Finding("ok", f"{serial}, {active.bundle.recipe.method}, {people} enrolled")
+    if not settings.recognition.liveness:
+        yield Finding("warn", "liveness is off, so a photo of a resident opens the door")
+
+
+def check_memory(settings: Settings, bundle: Bundle) -> Iterator[Finding]:
+    budget = Budget(settings.recognition.memory_mib, settings.recognition.networks)
+    require_fit("the bundle", bundle.manifest, budget)
+    needed, available = bundle.manifest.memory_mib[budget.precision], available_mib()
+    if available is not None and available < needed:
+        text = f"the bundle needs {needed} MiB, and {available:.0f} are free. Stop other programs."
+        yield Finding("FAIL", text)
+    else:
+        yield Finding("ok", f"the bundle needs {needed} MiB of a budget of {budget.memory_mib}")
+    with suppress(OSError):
+        if "memory" not in _CGROUPS.read_text().split():
+            yield Finding(
+                "warn", "systemd cannot enforce it. Add cgroup_enable=memory to cmdline.txt."
+            )
+
+
+def check_log(settings: Settings) -> Iterator[Finding]:
+    folder = Path(settings.state_dir)
+    free = shutil.disk_usage(folder).free / MIB
+    if free < settings.log.max_mib:
+        yield Finding("FAIL", f"{folder} has only {free:.0f} MiB free. Make room.")
+    verdict = verify(folder) if (folder / LOG_FILE).exists() else None
+    if verdict and verdict.problems:
+        yield Finding("FAIL", f"{verdict.problems[0]} Run: facelatch-edge log --verify")
+    else:
+        yield Finding("ok", f"{verdict.intact if verdict else 0} events, {free:.0f} MiB free")
+
+
+def check_networks(settings: Settings, bundle: Bundle) -> Iterator[Finding]:
+    """Which arithmetic is faster depends on the board."""
+    chosen = settings.recognition.networks
+    if not any(name.endswith(f".{chosen}.onnx") for name in bundle.members):
+        yield Finding("ok", f"one pass takes {_pass_ms(bundle, settings, chosen):.1f} ms")
+        return
+    times = {kind: _pass_ms(bundle, settings, kind) for kind in get_args(Precision)}
+    both = " and ".join(f"{ms:.1f} ms with {kind}" for kind, ms in times.items())
+    yield Finding("ok", f"one pass takes {both}; {chosen} is in use")
+    best = min(times, key=times.__getitem__)
+    if times[best] < _WORTH_SWITCHING * times[chosen]:
+        needed = bundle.manifest.memory_mib[best]
+        yield Finding("warn", f'networks = "{best}" is faster here, and needs {needed} MiB')
+
+
+def _pass_ms(bundle: Bundle, settings: Settings, precision: Precision) -> float:
+    parts = tested_parts(bundle, Networks(settings.recognition.threads, precision))
+    times = []
+    for _ in range(_TIMED_PASSES):
+        start = time.perf_counter()
+        self_test(parts)
+        times.append(time.perf_counter() - start)
+    return 1000 * min(times)

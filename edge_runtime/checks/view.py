@@ -1,0 +1,134 @@
+"""Testing what the camera sees of someone who stands at the door."""
+
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from statistics import median
+
+import cv2
+
+from edge_runtime.arrays import Array
+from edge_runtime.cameras.feed import open_feed
+from edge_runtime.cameras.source import Frame
+from edge_runtime.checks.finding import Finding
+from edge_runtime.decision.visit import Visit
+from edge_runtime.device.doorkeeper import recognizer_options
+from edge_runtime.device.settings import Settings
+from edge_runtime.files import write_atomically
+from edge_runtime.parts import Parts
+from edge_runtime.pipeline import Recognizer
+from edge_runtime.updates.store import Active
+from edge_runtime.vision.face import Face
+from edge_runtime.vision.quality import Quality, measure
+from edge_runtime.vision.warp import align
+
+_GOOD_LIGHT = (60, 200)
+_GOOD_SHARPNESS = 0.09
+_GOOD_FPS = 5
+_GREEN = (80, 220, 80)
+
+
+@dataclass
+class View:
+    """What a few seconds of watching showed. It keeps one picture."""
+
+    seconds: list[float] = field(default_factory=list)
+    busy_ms: list[float] = field(default_factory=list)
+    faces: list[tuple[Face, Quality]] = field(default_factory=list)
+    visits: list[Visit] = field(default_factory=list)
+    image: Array | None = None
+
+    def add(self, frame: Frame, face: Face | None) -> None:
+        self.seconds.append(frame.seconds)
+        if face is not None:
+            self.faces.append((face, measure(align(frame.image, face.landmarks))))
+        if face is not None or not self.faces:
+            self.image = frame.image
+
+
+def watch(settings: Settings, active: Active[Parts] | None, seconds: float) -> View:
+    """Without a bundle it can tell only whether frames come."""
+    view, recognizer, spare_mib = View(), None, float("inf")
+    if active:
+        # The clock has a test of its own. This one is about the picture.
+        recognizer = Recognizer(active.loaded, recognizer_options(settings), lambda name: None)
+        needed = active.bundle.manifest.memory_mib[settings.recognition.networks]
+        spare_mib = settings.recognition.memory_mib - needed
+    with closing(open_feed(settings.camera, spare_mib)) as feed:
+        for frame in feed.frames(seconds):
+            faces: list[Face] = []
+            if recognizer:
+                start = time.perf_counter()
+                view.visits += recognizer.feed(frame.image, frame.seconds)
+                view.busy_ms.append(1000 * (time.perf_counter() - start))
+                faces = list(recognizer.faces.values())
+            view.add(frame, max(faces, key=lambda face: face.width, default=None))
+    view.visits += recognizer.finish() if recognizer else []
+    return view
+
+
+def check_camera(view: View) -> Iterator[Finding]:
+    if view.image is None:
+        yield Finding("FAIL", "no frame came. Check the source and the cable.")
+        return
+    height, width = view.image.shape[:2]
+    fps = (len(view.seconds) - 1) / max(view.seconds[-1] - view.seconds[0], 1e-3)
+    yield Finding("ok", f"{width}x{height} at {fps:.1f} frames a second")
+    if round(fps) < _GOOD_FPS:
+        yield Finding("warn", "so few frames keep visitors waiting. Add light, or lower the size.")
+
+
+def check_face(settings: Settings, view: View) -> Iterator[Finding]:
+    if view.image is None or not view.faces:
+        yield Finding(
+            "warn", "none was seen. Stand at the door, and check rotation in a --snapshot."
+        )
+        return
+    width = median(face.width for face, _ in view.faces)
+    least = settings.recognition.min_face * min(view.image.shape[:2])
+    size = f"{width:.0f} px wide, where {least:.0f} are needed"
+    yield _judged(width >= least, size, "Move the camera closer, or lower min_face.")
+    light = median(quality.brightness for _, quality in view.faces)
+    darkest, brightest = _GOOD_LIGHT
+    yield _judged(
+        darkest <= light <= brightest,
+        f"light {light:.0f}, where {darkest} to {brightest} is good",
+        "Light the face from the front." if light < darkest else "Shade the face.",
+    )
+    sharpness = median(quality.sharpness for _, quality in view.faces)
+    yield _judged(
+        sharpness >= _GOOD_SHARPNESS,
+        f"sharpness {sharpness:.2f}, where under {_GOOD_SHARPNESS} is blur",
+        "Clean and focus the lens, and add light.",
+    )
+    for visit in view.visits[:3]:
+        outcome = " ".join(filter(None, [visit.decision, f"({visit.reason})", visit.person]))
+        yield Finding("ok" if visit.granted else "warn", outcome)
+
+
+def check_speed(view: View) -> Iterator[Finding]:
+    if view.busy_ms:
+        usual, worst = median(view.busy_ms), max(view.busy_ms)
+        yield Finding("ok", f"a frame takes {usual:.1f} ms, and the slowest took {worst:.1f}")
+
+
+def save_snapshot(view: View, path: Path) -> Iterator[Finding]:
+    if view.image is None:
+        return
+    image = view.image.copy()
+    for face, quality in view.faces[-1:]:
+        left, top, width, height = (round(value) for value in face.box.tolist())
+        cv2.rectangle(image, (left, top), (left + width, top + height), _GREEN, 2)
+        for x, y in face.landmarks.tolist():
+            cv2.circle(image, (round(x), round(y)), 2, _GREEN, -1)
+        label = f"{width} px, light {quality.brightness:.0f}, sharpness {quality.sharpness:.2f}"
+        for colour, thickness in ((0, 0, 0), 4), (_GREEN, 1):
+            cv2.putText(image, label, (8, 22), cv2.FONT_HERSHEY_SIMPLEX, 0.6, colour, thickness)
+    write_atomically(path, cv2.imencode(path.suffix, image)[1].tobytes(), 0o600)
+    yield Finding("ok", f"saved as {path}")
+
+
+def _judged(good: bool, figure: str, advice: str) -> Finding:
+    return Finding("ok", figure) if good else Finding("warn", f"{figure}. {advice}")

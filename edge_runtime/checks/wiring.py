@@ -1,0 +1,103 @@
+"""Testing what the door is connected to: relay, broker, serial port and clock."""
+
+import time
+from collections.abc import Iterator
+from functools import partial
+
+from paho.mqtt.reasoncodes import ReasonCode
+
+from edge_runtime.audit.events import encode, time_text
+from edge_runtime.checks.finding import Finding
+from edge_runtime.device.clock import Clock, time_source
+from edge_runtime.device.monitor import NO_TIME_SOURCE
+from edge_runtime.device.settings import Settings
+from edge_runtime.door.pins import Pins
+from edge_runtime.outputs.client import connect, hang_up
+from edge_runtime.outputs.serial_port import open_port
+from edge_runtime.outputs.topics import topic
+from edge_runtime.updates.roster import Roster
+
+# Until Linux has started, the board pulls these pins up and all others down.
+_PULLED_UP_AT_BOOT = range(9)
+_ANSWER_SECONDS = 5
+
+
+def check_relay(settings: Settings, *, pulse: bool) -> Iterator[Finding]:
+    if (door := settings.door) is None:
+        yield Finding("off", "no [door] section, so nothing is unlocked")
+        return
+    pins = Pins(door)
+    wiring = f"GPIO {door.relay_pin}, active {door.relay_active}"
+    if pulse:
+        try:
+            pins.drive(True, light=True, buzzer=True)
+            time.sleep(min(door.unlock_seconds, 1))
+        finally:
+            pins.drive(False)
+        yield Finding("ok", f"{wiring}, was unlocked once: you should have heard it click")
+    else:
+        yield Finding("ok", f"{wiring}, is locked; add --pulse to hear it click")
+    if (door.relay_pin in _PULLED_UP_AT_BOOT) == (door.relay_active == "high"):
+        better = "9 to 27" if door.relay_active == "high" else "4 to 8"
+        yield Finding(
+            "warn",
+            f"at boot the board pulls this pin {door.relay_active}, which may unlock. "
+            f"Fit a pull resistor, or use a pin from {better}.",
+        )
+    if pins.pressed:
+        yield Finding("FAIL", "the exit button reads as pressed. Use its normally open contact.")
+    if pins.shut is False:
+        yield Finding("warn", "the sensor reads the door as open. If it is shut, check the wiring.")
+
+
+def check_broker(settings: Settings) -> Iterator[Finding]:
+    if (broker := settings.mqtt) is None:
+        yield Finding("off", "no [mqtt] section")
+        return
+    answers: list[ReasonCode] = []
+    client = connect(broker)
+    try:
+        client.on_publish = lambda _client, _data, _mid, answer, _more: answers.append(answer)
+        sent = client.publish(topic(settings.name, "check"), _test_line(settings), qos=1)
+        deadline = time.monotonic() + _ANSWER_SECONDS
+        while not (answers or sent.rc) and time.monotonic() < deadline:
+            time.sleep(0.01)
+    finally:
+        hang_up(client)
+    where = "{}:{}".format(*broker.address)
+    if not answers or answers[0].is_failure:
+        cause = answers[0] if answers else "no answer"
+        advice = f"Let this user write to {topic(settings.name, '#')}."
+        yield Finding("FAIL", f"{where} did not take a test message ({cause}). {advice}")
+        return
+    yield Finding("ok", f"{where} took a test message{' over TLS' if broker.encrypted else ''}")
+    if broker.remote_unlock and not (broker.encrypted and broker.password):
+        yield Finding("warn", "remote unlock is on without TLS and a password. Add both.")
+
+
+def check_serial(settings: Settings) -> Iterator[Finding]:
+    if settings.serial is None:
+        yield Finding("off", "no [serial] section")
+        return
+    with open_port(settings.serial) as port:
+        port.write(_test_line(settings) + b"\n")
+    yield Finding("ok", f"{settings.serial.port} took a test line at {settings.serial.baud} baud")
+
+
+def check_clock(settings: Settings, roster: Roster | None) -> Iterator[Finding]:
+    clock = Clock(partial(time_source, settings.clock))
+    clock.bundle_serial = roster.serial if roster else 0
+    clock.poll()
+    now = time_text(time.time())
+    if clock.trusted():
+        yield Finding("ok", f"{now}, from a {clock.source}".replace("_", " "))
+    elif roster and roster.access(settings.name).needs_clock:
+        yield Finding("FAIL", NO_TIME_SOURCE)
+    elif settings.mqtt and settings.mqtt.remote_unlock:
+        yield Finding("FAIL", "remote unlock needs a time server or a real-time clock. Add one.")
+    else:
+        yield Finding("warn", f"nothing vouches for {now}, so the log's times may be wrong")
+
+
+def _test_line(settings: Settings) -> bytes:
+    return encode({"time": time_text(time.time()), "door": settings.name, "type": "check"})

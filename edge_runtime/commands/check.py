@@ -1,0 +1,99 @@
+"""`facelatch-edge check`: test each part of an installed door, and say what to mend."""
+
+import argparse
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from edge_runtime.bundle.keys import load_public_key
+from edge_runtime.checks import capacity, view, wiring
+from edge_runtime.checks.finding import Finding
+from edge_runtime.console import printable, say
+from edge_runtime.device.service import tested_parts
+from edge_runtime.device.settings import Settings
+from edge_runtime.device.settings_file import add_config_argument, load_settings
+from edge_runtime.device.system import claim_state
+from edge_runtime.errors import FacelatchError
+from edge_runtime.networks import Networks
+from edge_runtime.parts import Parts
+from edge_runtime.updates.store import Active, peek
+
+_LONGEST_WATCH_SECONDS = 300
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_config_argument(parser)
+    add = parser.add_argument
+    add("--seconds", type=float, default=5, help="how long to watch (default: %(default)s)")
+    add("--snapshot", type=Path, metavar="FILE", help="save an annotated .jpg or .png")
+    add("--pulse", action="store_true", help="unlock the door for up to a second")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if not 0 < arguments.seconds <= _LONGEST_WATCH_SECONDS:
+        raise FacelatchError(
+            f"--seconds: give a number above 0 and at most {_LONGEST_WATCH_SECONDS}."
+        )
+    if arguments.snapshot and arguments.snapshot.suffix.lower() not in {".jpg", ".jpeg", ".png"}:
+        raise FacelatchError(f"{arguments.snapshot}: not a picture's name. End it in .jpg or .png.")
+    settings = load_settings(arguments.config)
+    report = _Report()
+    with claim_state(Path(settings.state_dir)):
+        report.add("relay", wiring.check_relay(settings, pulse=arguments.pulse))
+        active = _check_bundle(settings, report)
+        _check_view(settings, active, arguments, report)
+        report.add("broker", wiring.check_broker(settings))
+        report.add("serial", wiring.check_serial(settings))
+        report.add("clock", wiring.check_clock(settings, active.roster if active else None))
+        report.add("log", capacity.check_log(settings))
+    return 1 if report.failed else 0
+
+
+class _Report:
+    """Prints each finding as it comes. One part's failure does not stop the others' tests."""
+
+    def __init__(self) -> None:
+        self.failed = False
+
+    def add(self, part: str, findings: Iterable[Finding]) -> None:
+        for status, text in _or_failure(findings):
+            self.failed |= status == "FAIL"
+            print(f"{status:<5}{part:<9}{printable(text)}", flush=True)
+
+
+def _or_failure(findings: Iterable[Finding]) -> Iterator[Finding]:
+    try:
+        yield from findings
+    except FacelatchError as error:
+        yield Finding("FAIL", str(error))
+
+
+def _check_bundle(settings: Settings, report: _Report) -> Active[Parts] | None:
+    try:
+        key = load_public_key(Path(settings.trusted_key))
+        bundle, roster = peek(Path(settings.state_dir), Path(settings.bundle), key)
+        report.add("memory", capacity.check_memory(settings, bundle))
+        networks = Networks(settings.recognition.threads, settings.recognition.networks)
+        active = Active(bundle, tested_parts(bundle, networks), roster)
+    except FacelatchError as error:
+        report.add("bundle", [Finding("FAIL", str(error))])
+        return None
+    report.add("bundle", capacity.check_bundle(settings, active))
+    report.add("networks", capacity.check_networks(settings, bundle))
+    return active
+
+
+def _check_view(
+    settings: Settings, active: Active[Parts] | None, arguments: argparse.Namespace, report: _Report
+) -> None:
+    say(f"Stand at the door and face the camera for {arguments.seconds:g} seconds.")
+    try:
+        seen = view.watch(settings, active, arguments.seconds)
+    except FacelatchError as error:
+        report.add("camera", [Finding("FAIL", str(error))])
+        return
+    report.add("camera", view.check_camera(seen))
+    if active:
+        report.add("face", view.check_face(settings, seen))
+        report.add("speed", view.check_speed(seen))
+    if arguments.snapshot:
+        report.add("snapshot", view.save_snapshot(seen, arguments.snapshot))

@@ -1,0 +1,48 @@
+"""`facelatch-edge run`: the door itself."""
+
+import argparse
+import signal
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+
+from edge_runtime.audit.journal import Journal
+from edge_runtime.console import say
+from edge_runtime.device import system
+from edge_runtime.device.clock import Clock, time_source
+from edge_runtime.device.settings_file import add_config_argument, load_settings
+from edge_runtime.door.controller import Door
+from edge_runtime.door.pins import Pins
+from edge_runtime.door.policy import DoorPolicy
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_config_argument(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    system.keep_heap_small()
+    settings = load_settings(arguments.config)
+    signals: list[int] = []
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, lambda received, _frame: signals.append(received))
+    folder = Path(settings.state_dir)
+    with system.claim_state(folder), ExitStack() as stack:
+        # First of all: a pin keeps its level when a process is killed, perhaps while unlocked.
+        pins = Pins(settings.door) if settings.door else None
+        clock = Clock(partial(time_source, settings.clock))
+        clock.poll()
+        outputs = [name for name in ("mqtt", "serial") if getattr(settings, name)]
+        journal = Journal(folder, settings.name, settings.log, outputs, clock.trusted)
+        stack.callback(journal.close)
+        door = None
+        if pins and settings.door:
+            door = Door(pins, DoorPolicy(settings.door, journal.record))
+            stack.callback(door.close)
+        # Only now, because OpenCV and ONNX Runtime take seconds to import on a Pi.
+        from edge_runtime.device.service import Service
+
+        Service(settings, journal, clock, door).run(lambda: bool(signals))
+    if journal.undelivered:
+        say(f"{journal.undelivered} events are not delivered yet. They go out at the next start.")
+    return 0

@@ -1,0 +1,79 @@
+"""The process and its host: systemd, memory, temperature and the state folder."""
+
+import ctypes
+import fcntl
+import os
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from edge_runtime.errors import FacelatchError
+
+_M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8
+
+
+def notify_systemd(message: str) -> None:
+    if address := os.environ.get("NOTIFY_SOCKET"):
+        with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as link:
+            link.setblocking(False)
+            link.sendto(message.encode(), "\0" + address[1:] if address[0] == "@" else address)
+
+
+def keep_heap_small() -> None:
+    """glibc would give each thread a heap of its own, and keep large blocks once they are freed."""
+    with suppress(AttributeError):
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+
+
+def release_free_memory() -> None:
+    with suppress(AttributeError):
+        ctypes.CDLL(None).malloc_trim(0)
+
+
+def memory_mib() -> float:
+    """What this process has resident."""
+    return _mib("/proc/self/status", b"VmRSS:") or 0
+
+
+def available_mib() -> float | None:
+    """What the door could have if this process were gone."""
+    available = _mib("/proc/meminfo", b"MemAvailable:")
+    return available and available + (_mib("/proc/self/status", b"RssAnon:") or 0)
+
+
+def _mib(path: str, field: bytes) -> float | None:
+    with suppress(OSError):
+        for line in Path(path).read_bytes().splitlines():
+            if line.startswith(field):
+                return round(int(line.split()[1]) / 1024, 1)
+    return None
+
+
+def temperature_c() -> float | None:
+    with suppress(OSError, ValueError):
+        return round(int(Path("/sys/class/thermal/thermal_zone0/temp").read_text()) / 1000, 1)
+    return None
+
+
+@contextmanager
+def claim_state(folder: Path) -> Iterator[None]:
+    """One process at a time may have the door's camera, pins and log."""
+    try:
+        folder.mkdir(0o750, parents=True, exist_ok=True)
+        descriptor = os.open(folder, os.O_RDONLY)
+    except OSError as error:
+        raise FacelatchError(
+            f"{folder}: cannot be used as state_dir ({error.strerror}). "
+            "Name a folder that this user may write to."
+        ) from error
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise FacelatchError(
+                f"{folder}: the door is running. Stop it first: sudo systemctl stop facelatch"
+            ) from None
+        yield
+    finally:
+        os.close(descriptor)
