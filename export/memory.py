@@ -1,16 +1,48 @@
 """How much memory a bundle needs on the device."""
 
 import math
+from pathlib import Path
 from typing import get_args
 
 from edge_runtime.bundle.contents import Contents
 from edge_runtime.bundle.manifest import Precision
+from edge_runtime.errors import FacelatchError
 from edge_runtime.limits import MIB
 
-# Peak resident memory of `run` with MQTT, measured by `make bench`, less the bundle's own share.
-_RUNTIME_MIB = 100
+DEFAULT_DOOR_MIB = 128
+# What the smallest board, with 512 MB, can give to the door.
+DEFAULT_EXPORT_MIB = 256
+# Fitted to the peaks that benchmarks/memory.py measures: `run` with MQTT and no bundle...
+_RUNTIME_MIB = 88
+# ...each byte of a graph, and of the arrays, which are held twice through a change of people.
+_PER_GRAPH_BYTE = 2.0
+_PER_ARRAY_BYTE = 5.0
+_PER_PERSON_BYTES = 1200
 
 
 def memory_needed(contents: Contents) -> dict[Precision, int]:
-    size = sum(member.size for member in contents.members.values())
-    return dict.fromkeys(get_args(Precision), _RUNTIME_MIB + math.ceil(size / MIB))
+    choices: tuple[Precision, ...] = get_args(Precision)
+
+    def needed(precision: Precision) -> int:
+        unused = tuple(f".{other}.onnx" for other in choices if other != precision)
+        held = sum(
+            member.size * (_PER_GRAPH_BYTE if name.endswith(".onnx") else _PER_ARRAY_BYTE)
+            for name, member in contents.members.items()
+            if not name.endswith(unused)
+        )
+        people = _PER_PERSON_BYTES * len(contents.recipe.people)
+        return _RUNTIME_MIB + math.ceil((held + people) / MIB)
+
+    return {precision: needed(precision) for precision in choices}
+
+
+def require_fit(path: Path, contents: Contents, budget_mib: int) -> list[str]:
+    """Refuse a bundle that is over the budget. Returns notes for the user."""
+    needed = min(memory_needed(contents).values())
+    if needed > budget_mib:
+        raise FacelatchError(
+            f"{path}: would need {needed} MiB on the door, over the budget of {budget_mib}. "
+            f"Enrol fewer people, or pass --memory {needed} if your doors have that much."
+        )
+    note = f"The bundle needs {needed} MiB. Set memory_mib to that or more in each door's settings."
+    return [note] if needed > DEFAULT_DOOR_MIB else []

@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from edge_runtime.bundle.archive import Bundle, write_archive
 from edge_runtime.bundle.contents import Contents
-from edge_runtime.bundle.keys import key_hex, load_signing_key
+from edge_runtime.bundle.keys import key_hex, last_serial, load_signing_key, serial_record
 from edge_runtime.bundle.manifest import FORMAT_VERSION, Manifest
 from edge_runtime.errors import FacelatchError
 from edge_runtime.files import replacing, write_atomically
@@ -62,11 +62,6 @@ def write_bundle(path: Path, contents: Contents, key_path: Path) -> Bundle:
 
 def _next_serial(key_path: Path) -> int:
     """The time now, or one above the key's last serial if the clock has gone back."""
-    record = Path(f"{key_path}.serial")
-    try:
-        last = int(record.read_bytes()) if record.exists() else 0
-    except ValueError:
-        raise FacelatchError(f"{record}: not a serial. Check the clock and delete it.") from None
-    serial = max(time.time_ns() // 1_000_000, last + 1)
-    write_atomically(record, str(serial).encode())
+    serial = max(time.time_ns() // 1_000_000, last_serial(key_path) + 1)
+    write_atomically(serial_record(key_path), str(serial).encode())
     return serial

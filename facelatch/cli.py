@@ -11,6 +11,7 @@ COMMANDS = {
     "inspect": ("training.commands.inspect", "show what a bundle holds"),
     "remove": ("training.commands.remove", "sign a new bundle without one person, at once"),
     "reproduce": ("training.commands.reproduce", "run the two papers' experiments"),
+    "refit": ("training.commands.refit", "fit the pose model or localization error on your set"),
     "provision": ("firmware_config.commands.provision", "write all that a Raspberry Pi needs"),
     "flash": ("firmware_config.commands.flash", "send a bundle to a card, a door or a whole site"),
     "doors": ("firmware_config.commands.doors", "show each door's state, health and bundle"),

@@ -4,6 +4,7 @@ import os
 import shutil
 from importlib import metadata
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
@@ -72,3 +73,21 @@ def models(tmp_path_factory):
 @pytest.fixture(scope="session")
 def liveness_model(models):
     return next(models.glob("*.pth"), None) or missing("MiniFASNetV2 (set FACELATCH_SHARED)")
+
+
+@pytest.fixture(scope="session")
+def nuaa_site(data, models, liveness_model, tmp_path_factory):
+    """Residents 0001, 0004 and 0007 of NUAA, from three frames of their first date."""
+    # Imported here, so that the tests that do not train run on a plain install.
+    from training.stages import Choices
+    from training.train import train
+
+    root = tmp_path_factory.mktemp("site")
+    site = SimpleNamespace(people=root / "people", bundle=root / "door.bundle", key=root / "key")
+    for name in ("0001", "0004", "0007"):
+        first_date = sorted((data("nuaa") / "live" / name).glob("*_01"))[-1]
+        (site.people / name).mkdir(parents=True)
+        for frame in sorted(first_date.iterdir())[::12]:
+            shutil.copy(frame, site.people / name)
+    train(site.people, site.bundle, Choices(models=models), key=site.key)
+    return site

@@ -5,14 +5,16 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-import platformdirs
-
 from edge_runtime.errors import FacelatchError
 from edge_runtime.networks import Network
 from edge_runtime.vision.face import Localizer
 from edge_runtime.vision.haar import Haar
 from edge_runtime.vision.yunet import YuNet
+from export.pretrained.minifasnet import export_minifasnet
+from export.pretrained.sface import export_sface, read_sface
 from export.pretrained.yunet import export_yunet
+from training.cache import cache_folder
+from training.calibration.shipped import load_shipped
 
 
 @dataclass(frozen=True)
@@ -48,9 +50,13 @@ SOURCES = {
 class ModelUnavailableError(FacelatchError):
     """A model is absent, as opposed to present and wrong."""
 
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("FACELATCH_CACHE") or platformdirs.user_cache_dir("facelatch"))
+    def __init__(self, source: Source, cause: str) -> None:
+        addresses = " , ".join(each.url for each in SOURCES.values())
+        super().__init__(
+            f"{cause}. Save {addresses} in one folder and pass it with --models DIR, or choose a "
+            "method that needs no download: --method pca, ica, lda or 2dlda."
+        )
+        self.url = source.url
 
 
 def models_folder(given: Path | None) -> Path | None:
@@ -65,7 +71,7 @@ def fetch(job: str, folder: Path | None, download: bool = True) -> bytes:
     if folder is None and download:
         _download(source, path.parent)
     if not path.is_file():
-        raise _unavailable(f"{path}: no such model file")
+        raise ModelUnavailableError(source, f"{path}: no such model file")
     data = path.read_bytes()
     if hashlib.sha256(data).hexdigest() != source.sha256:
         raise FacelatchError(f"{path}: its SHA-256 is wrong. Download it again from {source.url}")
@@ -73,7 +79,18 @@ def fetch(job: str, folder: Path | None, download: bool = True) -> bytes:
 
 
 def localizer_for(name: str, folder: Path | None) -> Localizer:
-    return Haar() if name == "haar" else YuNet(Network(export_yunet(fetch("detector", folder))))
+    if name == "haar":
+        return Haar()
+    return YuNet(Network(network_graphs("detector", folder)["detector.onnx"]))
+
+
+def network_graphs(job: str, folder: Path | None, download: bool = True) -> dict[str, bytes]:
+    """The bundle's members for one pretrained network."""
+    published = fetch(job, folder, download)
+    if job == "embedder":
+        graphs = export_sface(read_sface(published), load_shipped().reach)
+        return {f"embedder.{precision}.onnx": graph for precision, graph in graphs.items()}
+    return {f"{job}.onnx": (export_yunet if job == "detector" else export_minifasnet)(published)}
 
 
 def _download(source: Source, folder: Path) -> None:
@@ -83,14 +100,10 @@ def _download(source: Source, folder: Path) -> None:
     try:
         pooch.retrieve(source.url, source.sha256, source.file, folder)
     except ValueError as error:
-        raise _unavailable(f"{source.file}: the download has the wrong SHA-256") from error
+        raise ModelUnavailableError(
+            source, f"{source.file}: the download has the wrong SHA-256"
+        ) from error
     except OSError as error:
-        raise _unavailable(f"{source.file}: the download failed ({type(error).__name__})") from error
-
-
-def _unavailable(cause: str) -> ModelUnavailableError:
-    addresses = " , ".join(source.url for source in SOURCES.values())
-    return ModelUnavailableError(
-        f"{cause}. Save {addresses} in one folder and pass it with --models DIR, or choose a "
-        "method that needs no download: --method pca, ica, lda or 2dlda."
-    )
+        raise ModelUnavailableError(
+            source, f"{source.file}: the download failed ({type(error).__name__})"
+        ) from error

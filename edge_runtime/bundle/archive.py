@@ -3,7 +3,7 @@
 import hashlib
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -41,35 +41,29 @@ class _Envelope(msgspec.Struct):
     signer: str
 
 
-def open_bundle(
-    path: Path, trusted_key: Ed25519PublicKey | None = None, base: Contents | None = None
-) -> Bundle:
+def open_bundle(path: Path, trusted_key: Ed25519PublicKey | None = None) -> Bundle:
     """Check the signature and every member.
 
-    Without `trusted_key` the bundle's own key is used, which proves it whole but not whose it
-    is. An update may leave out members that `base` holds.
+    Without `trusted_key` the bundle's own key is used, which proves it whole but not whose it is.
     """
-    with _explaining(path):
+    with explaining(path):
         if path.stat().st_size > MAX_BUNDLE_BYTES:
             raise ValueError(f"it is over the limit of {MAX_BUNDLE_BYTES // MIB} MiB")
         archive = zipfile.ZipFile(path)
-        signed_manifest = b"".join(_chunks(archive, MANIFEST, MAX_MANIFEST_BYTES))
-        signature = b"".join(_chunks(archive, SIGNATURE, _SIGNATURE_BYTES))
-        manifest = _verified_manifest(path, signed_manifest, signature, trusted_key)
+        signed_manifest = b"".join(member_chunks(archive, MANIFEST, MAX_MANIFEST_BYTES))
+        signature = b"".join(member_chunks(archive, SIGNATURE, _SIGNATURE_BYTES))
+        manifest = verified_manifest(path, signed_manifest, signature, trusted_key)
         if sum(member.size for member in manifest.members.values()) > MAX_BUNDLE_BYTES:
             raise ValueError(f"it unpacks to over the limit of {MAX_BUNDLE_BYTES // MIB} MiB")
         names = archive.namelist()
         if len(set(names)) < len(names) or set(names) - {MANIFEST, SIGNATURE, *manifest.members}:
             raise ValueError("it holds a file that was not signed")
         for name, member in manifest.members.items():
-            if name in names or base is None or base.members.get(name) != member:
-                _check_member(archive, name, member)
+            _check_member(archive, name, member)
 
     def read(name: str) -> bytes:
-        with _explaining(path):
+        with explaining(path):
             member = manifest.members[name]
-            if name not in names and base is not None:
-                return base.read(name)
             with archive.open(name) as file:
                 data = file.read(member.size)
             if describe(data) != member:
@@ -79,16 +73,15 @@ def open_bundle(
     return Bundle(manifest.recipe, manifest.members, read, manifest, signed_manifest, signature)
 
 
-def write_archive(file: BinaryIO, bundle: Bundle, names: Iterable[str] | None = None) -> None:
-    """Write a bundle, or with `names` an update that holds only those members."""
+def write_archive(file: BinaryIO, bundle: Bundle) -> None:
     with zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo(MANIFEST), bundle.signed_manifest)
         archive.writestr(zipfile.ZipInfo(SIGNATURE), bundle.signature)
-        for name in bundle.members if names is None else names:
+        for name in bundle.members:
             archive.writestr(zipfile.ZipInfo(name), bundle.read(name))
 
 
-def _verified_manifest(
+def verified_manifest(
     path: Path, data: bytes, signature: bytes, trusted_key: Ed25519PublicKey | None
 ) -> Manifest:
     envelope = msgspec.json.decode(data, type=_Envelope)
@@ -110,13 +103,13 @@ def _verified_manifest(
 
 def _check_member(archive: zipfile.ZipFile, name: str, member: Member) -> None:
     digest = hashlib.sha256()
-    for chunk in _chunks(archive, name, member.size):
+    for chunk in member_chunks(archive, name, member.size):
         digest.update(chunk)
     if digest.hexdigest() != member.sha256:
         raise ValueError(f"{name} does not match its signed hash")
 
 
-def _chunks(archive: zipfile.ZipFile, name: str, limit: int) -> Iterator[bytes]:
+def member_chunks(archive: zipfile.ZipFile, name: str, limit: int) -> Iterator[bytes]:
     entry = archive.getinfo(name)
     if entry.file_size > limit:
         raise ValueError(f"{name} unpacks to more than the {limit} bytes allowed for it")
@@ -129,7 +122,7 @@ def _chunks(archive: zipfile.ZipFile, name: str, limit: int) -> Iterator[bytes]:
 
 
 @contextmanager
-def _explaining(path: Path) -> Iterator[None]:
+def explaining(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:

@@ -43,3 +43,16 @@ def load_public_key(path: Path) -> Ed25519PublicKey:
 def key_hex(key: Ed25519PublicKey) -> str:
     """The key as a manifest names its signer."""
     return key.public_bytes_raw().hex()
+
+
+def serial_record(key_path: Path) -> Path:
+    return Path(f"{key_path}.serial")
+
+
+def last_serial(key_path: Path) -> int:
+    """The serial of the last bundle that this key signed here, or 0."""
+    record = serial_record(key_path)
+    try:
+        return int(record.read_bytes()) if record.exists() else 0
+    except ValueError:
+        raise FacelatchError(f"{record}: not a serial. Check the clock and delete it.") from None

@@ -30,6 +30,12 @@ class Face:
         centre: Array = self.box[:2] + self.box[2:] / 2
         return centre
 
+    @property
+    def pixels(self) -> tuple[int, int, int, int]:
+        """The box in whole pixels."""
+        left, top, width, height = (round(value) for value in self.box.tolist())
+        return left, top, width, height
+
     def moved(self, scale: float, offset: Array | tuple[float, float] = (0, 0)) -> "Face":
         """The same face in a picture whose pixels are `scale * ours + offset`."""
         shift = np.asarray(offset, np.float32)
@@ -55,3 +61,6 @@ class Localizer(Protocol):
 
     def follow(self, image: Array, last: Face) -> Face | None:
         """The face at or near where `last` was, from a small window."""
+
+    def refine(self, image: Array, face: Face) -> Face:
+        """The same face with the best landmarks to be had, for a frame that will be scored."""

@@ -1,5 +1,7 @@
 """YuNet: faces and five landmarks, at any pose."""
 
+import math
+
 import cv2
 import numpy as np
 
@@ -15,6 +17,9 @@ _MAX_OVERLAP = 0.3
 _SMALLEST_SEEN = 16
 _WINDOW_PIXELS = 96
 _WINDOW_FACES = 1.5
+# Landmarks are best, above all on masked faces, from an upright face in a larger window.
+_FINE_PIXELS = 160
+_FINE_FACES = 1.8
 
 
 class YuNet:
@@ -34,6 +39,17 @@ class YuNet:
         window = warp(image, transform, (_WINDOW_PIXELS, _WINDOW_PIXELS))
         faces = [face.moved(1 / scale, corner) for face in self.detect(window)]
         return max(faces, key=last.overlap, default=None)
+
+    def refine(self, image: Array, face: Face) -> Face:
+        across, down = (face.landmarks[1] - face.landmarks[0]).tolist()
+        roll, scale = math.degrees(math.atan2(down, across)), _FINE_PIXELS / _FINE_FACES / face.size
+        transform = cv2.getRotationMatrix2D(face.centre.tolist(), roll, scale)
+        transform[:, 2] += _FINE_PIXELS / 2 - face.centre
+        for found in self.detect(warp(image, transform, (_FINE_PIXELS, _FINE_PIXELS))):
+            if np.abs(found.centre - _FINE_PIXELS / 2).max() < found.width / 3:
+                back = cv2.invertAffineTransform(transform).astype(np.float32)
+                return Face(face.box, found.landmarks @ back[:, :2].T + back[:, 2], face.confidence)
+        return face
 
     def detect(self, image: Array) -> list[Face]:
         """The faces in `image` at its own scale."""

@@ -45,7 +45,9 @@ def export_minifasnet(published: bytes) -> bytes:
     network = Network(exported)
     ramp = np.arange(3 * 80 * 80, dtype=np.float32).reshape(1, 3, 80, 80)
     for make_input, logits in _REFERENCE:
-        require_agreement("liveness network", network(crop=make_input(ramp))[0][0], np.array(logits))
+        require_agreement(
+            "liveness network", network(crop=make_input(ramp))[0][0], np.array(logits)
+        )
     return exported
 
 

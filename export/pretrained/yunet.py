@@ -1,8 +1,14 @@
 """YuNet for any image size."""
 
+import numpy as np
 import onnx
 from onnx import numpy_helper
 
+from edge_runtime.networks import Network
+from edge_runtime.vision.warp import STANDARD_LANDMARKS
+from edge_runtime.vision.yunet import YuNet
+from export.drawn_face import drawn_face
+from export.graphs import require_agreement
 from export.pretrained.published import float_weights
 
 
@@ -23,4 +29,9 @@ def export_yunet(published: bytes) -> bytes:
         "Outputs: cls, obj, bbox and kps for strides 8, 16 and 32, cells in row order."
     )
     exported: bytes = model.SerializeToString()
+    faces = YuNet(Network(exported)).detect(
+        np.pad(drawn_face(), ((24, 24), (24, 24), (0, 0)), "edge")
+    )
+    found = faces[0].landmarks - 24 if faces else np.zeros(0)
+    require_agreement("detector", found, STANDARD_LANDMARKS, tolerance=0.1)
     return exported

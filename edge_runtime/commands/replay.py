@@ -1,0 +1,59 @@
+"""`facelatch-edge replay`: one JSON object for each visit in recorded sources."""
+
+import argparse
+import json
+from pathlib import Path
+
+import cv2
+
+from edge_runtime.bundle.archive import open_bundle
+from edge_runtime.commands.options import add_scene_options, pipeline_options, positive
+from edge_runtime.console import say
+from edge_runtime.decision.visit import Visit
+from edge_runtime.errors import FacelatchError
+from edge_runtime.networks import Networks
+from edge_runtime.parts import load_parts
+from edge_runtime.scenes import access_now, play
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("bundle", type=Path)
+    parser.add_argument("sources", nargs="+", help="a video, a folder of frames or one photo")
+    parser.add_argument("--threads", type=positive(int), default=1, help="default 1")
+    add_scene_options(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    cv2.setNumThreads(arguments.threads)
+    bundle = open_bundle(arguments.bundle)
+    parts = load_parts(bundle, Networks(arguments.threads, arguments.precision))
+    options, access = pipeline_options(arguments), access_now(bundle.recipe, arguments.door)
+    status = 0
+    for source in arguments.sources:
+        try:
+            visits = 0
+            for visit in play(parts, options, access, Path(source), arguments.fps):
+                print(json.dumps(_as_object(source, visit)), flush=True)
+                visits += 1
+            if not visits:
+                say(f"{source}: no face was found.")
+        except FacelatchError as error:
+            say(f"facelatch-edge: {error}")
+            status = 1
+    return status
+
+
+def _as_object(source: str, visit: Visit) -> dict[str, object]:
+    return {
+        "type": "visit",
+        "source": source,
+        "decision": visit.decision,
+        "person": visit.person,
+        "reason": visit.reason,
+        "frame": visit.frame,
+        "nearest": visit.nearest,
+        "track": visit.track,
+        "analysed_frames": visit.analysed_frames,
+        "box": visit.box,
+        "repeated_failures": visit.repeated_failures,
+    }

@@ -1,0 +1,85 @@
+"""The door's sequential rule: who, if anybody, a visit's frames show.
+
+Evidence is counted in decades: at 0 a score is at its threshold, and at 1 a stranger would reach
+it ten times more rarely than that.
+"""
+
+import math
+from collections import deque
+from dataclasses import dataclass
+
+import numpy as np
+
+from edge_runtime.arrays import Array
+
+# The thresholds spend this share of the budget on a visit's first looks. Each later block of
+# looks gets a smaller share, and all shares sum to one, so no length of stay can overspend.
+FIRST_LOOKS_SHARE = 0.8
+_BLOCK_LOOKS = 6
+# Evidence is a mean over this many looks, so it saturates and poor looks count against it.
+_WINDOW_LOOKS = 4
+# The present look, and one other, must each come this close to the threshold on their own.
+_SLACK = 0.4
+# Someone else is a candidate too if they match plainly, or if they are this close to the best
+# and either nearly match or are a known look-alike.
+_LEAD = 4.0
+_PLAINLY = 2.0
+_NEARLY = -1.0
+
+
+@dataclass(frozen=True)
+class Standard:
+    """What each person's scores are held to."""
+
+    thresholds: Array  # (n_views, n_people)
+    score_per_decade: float
+    # (n_people,). Look-alikes share a number.
+    kin: Array
+
+    def decades(self, match: Array) -> Array:
+        above: Array = (match - self.thresholds) / np.float32(self.score_per_decade)
+        return above
+
+
+def penalty(looks: int) -> float:
+    """The decades by which the threshold has risen at a visit's `looks`-th look."""
+    block = math.ceil(looks / _BLOCK_LOOKS)
+    if block <= 1:
+        return 0.0
+    return math.log10(FIRST_LOOKS_SHARE / (1 - FIRST_LOOKS_SHARE) * block * (block - 1))
+
+
+class Evidence:
+    """One visit's looks, in constant memory."""
+
+    def __init__(self, standard: Standard) -> None:
+        self._standard = standard
+        self._window: deque[Array] = deque(maxlen=_WINDOW_LOOKS)
+        self.looks = 0
+        # The best person's evidence from the window, and from the last look alone.
+        self.fused = self.latest = -math.inf
+        # Who the window points to, the best first, once it is over the threshold.
+        self.candidates: tuple[int, ...] = ()
+        # True when the candidates rest on the last look and at least one other.
+        self.confirmed = False
+
+    def add(self, match: Array) -> None:
+        self.looks += 1
+        self.candidates, self.confirmed = (), False
+        if not match.size:
+            return
+        self._window.append(self._standard.decades(match))
+        rise = penalty(self.looks)
+        mean = sum(self._window, start=np.float32(0)) / len(self._window)
+        view, best = np.unravel_index(np.argmax(mean), match.shape)
+        self.fused = float(mean[view, best]) - rise
+        self.latest = float(self._window[-1].max()) - rise
+        if not self.fused > 0:
+            return
+        each = mean.max(axis=0) - rise
+        kin = self._standard.kin
+        close = (each > self.fused - _LEAD) & ((each > _NEARLY) | (kin == kin[best]))
+        rivals = close | (each > _PLAINLY)
+        self.candidates = tuple(sorted(np.flatnonzero(rivals).tolist(), key=lambda i: -each[i]))
+        *earlier, present = (look[view, best] - rise > -_SLACK for look in self._window)
+        self.confirmed = bool(present) and any(earlier)

@@ -1,0 +1,42 @@
+"""Fusing the signs of life in the frames that matched one person."""
+
+from collections import deque
+from dataclasses import dataclass
+from statistics import fmean
+
+from edge_runtime.decision.visit import Reason
+
+# Longer than the identity's window, so that a print cannot wait for a lucky pair of frames.
+_MEMORY = 8
+# One frame's say is limited, however sure the network is.
+_MOST_LOG_ODDS = 8.0
+_LIVE_ABOVE = 1.0
+
+
+@dataclass(frozen=True)
+class Sign:
+    log_odds: float
+    # Dark or blurred, which makes live faces look fake.
+    poor: bool = False
+
+
+class SignsOfLife:
+    def __init__(self) -> None:
+        self._log_odds: deque[float] = deque(maxlen=_MEMORY)
+        self._person: int | None = None
+
+    def doubt(self, person: int, sign: Sign | Reason) -> Reason | None:
+        """Add a frame that matched `person`. None means that they are live."""
+        if person != self._person:
+            # One person's life never vouches for another, but suspicion stays.
+            self._log_odds = deque((odds for odds in self._log_odds if odds < 0), _MEMORY)
+            self._person = person
+        if isinstance(sign, Reason):
+            return sign
+        if sign.poor and sign.log_odds < 0:
+            self._log_odds.append(max(sign.log_odds, -_LIVE_ABOVE))
+            return Reason.POOR_IMAGE
+        self._log_odds.append(max(min(sign.log_odds, _MOST_LOG_ODDS), -_MOST_LOG_ODDS))
+        if not (sign.log_odds > 0 and fmean(self._log_odds) > _LIVE_ABOVE):
+            return Reason.POOR_IMAGE if sign.poor else Reason.SPOOF
+        return None if sum(odds > 0 for odds in self._log_odds) >= 2 else Reason.TOO_BRIEF

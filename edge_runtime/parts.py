@@ -1,0 +1,83 @@
+"""The working parts of the pipeline, built from a bundle or straight from training."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from edge_runtime.bundle.contents import Contents
+from edge_runtime.bundle.manifest import PEOPLE, Calibration
+from edge_runtime.decision.evidence import Standard
+from edge_runtime.errors import FacelatchError
+from edge_runtime.fusion.ranking import Ranking, load_ranking
+from edge_runtime.networks import Networks
+from edge_runtime.scoring.builtin import load_builtin
+from edge_runtime.scoring.method import Method
+from edge_runtime.scoring.sface import SFace
+from edge_runtime.vision.face import Face, Localizer
+from edge_runtime.vision.haar import Haar
+from edge_runtime.vision.liveness import Liveness
+from edge_runtime.vision.warp import STANDARD_LANDMARKS
+from edge_runtime.vision.yunet import YuNet
+
+
+@dataclass(frozen=True)
+class Parts:
+    names: tuple[str, ...]
+    localizer: Localizer
+    method: Method
+    new_ranking: Callable[[], Ranking]
+    liveness: Liveness | None
+    standard: Standard
+    calibration: Calibration
+
+
+def load_parts(contents: Contents, networks: Networks) -> Parts:
+    recipe = contents.recipe
+    try:
+        # The largest network first, while the least else is in memory.
+        method = (SFace if recipe.method == "sface" else load_builtin)(contents, networks)
+        people = contents.arrays(PEOPLE)
+        thresholds = np.ascontiguousarray(people["threshold"].T, np.float32)
+        has_liveness = "liveness.onnx" in contents.members
+        return Parts(
+            tuple(person.name for person in recipe.people),
+            Haar() if recipe.localizer == "haar" else YuNet(networks.get(contents, "detector")),
+            method,
+            load_ranking(contents, networks),
+            Liveness(networks.get(contents, "liveness")) if has_liveness else None,
+            Standard(thresholds, recipe.calibration.score_per_decade, people["kin"]),
+            recipe.calibration,
+        )
+    except (FacelatchError, MemoryError):
+        raise
+    except Exception as error:  # ONNX Runtime's errors have no narrower common class.
+        raise _unusable(error) from error
+
+
+def self_test(parts: Parts) -> None:
+    """Run every network once on a made-up picture, and check that the answers fit together."""
+    image = np.random.default_rng(0).integers(0, 256, (320, 320, 3), np.uint8)
+    face = Face(np.array([20, 10, 72, 96], np.float32), STANDARD_LANDMARKS, 1.0).moved(1, (99, 99))
+    try:
+        parts.localizer.follow(image, face)
+        if parts.liveness and not np.isfinite(parts.liveness.log_odds(image, face)):
+            raise ValueError("liveness is not a number")
+        if not parts.names:
+            return
+        reading = parts.method.read(image, face)
+        parts.new_ranking().update(image, face, reading)
+        standard, people = parts.standard, (len(parts.names),)
+        if not reading.match.shape[1:] == standard.kin.shape == people:
+            raise ValueError("its gallery and its people differ in number")
+        if np.isnan(standard.decades(reading.match)).any() or standard.score_per_decade <= 0:
+            raise ValueError("a score is not a number")
+    except Exception as error:
+        raise _unusable(error) from error
+
+
+def _unusable(error: Exception) -> FacelatchError:
+    return FacelatchError(
+        f"The bundle does not run here ({type(error).__name__}: {error}). "
+        "Use one version of Facelatch on the desktop and the door, and train again."
+    )

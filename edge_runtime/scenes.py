@@ -1,0 +1,48 @@
+"""Playing one recorded source against a bundle."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+
+from edge_runtime.access.policy import Access
+from edge_runtime.arrays import Array
+from edge_runtime.bundle.manifest import Recipe
+from edge_runtime.decision import case
+from edge_runtime.decision.evidence import Evidence
+from edge_runtime.decision.visit import Reason, Visit
+from edge_runtime.parts import Parts
+from edge_runtime.pipeline import Options, Recognizer
+from edge_runtime.sources import DEFAULT_FPS, is_photo, read_frames
+from edge_runtime.vision.photo import find_in_photo
+
+
+def access_now(recipe: Recipe, door: str | None = None) -> case.Access:
+    """The bundle's roster and rules, by this computer's clock."""
+    access = Access(recipe.people, recipe.rules, door)
+    return lambda name: access.refusal(name, datetime.now(UTC))
+
+
+def play(
+    parts: Parts, options: Options, access: case.Access, source: Path, fps: float = DEFAULT_FPS
+) -> Iterator[Visit]:
+    recognizer = Recognizer(parts, options, access)
+    for seconds, frame in read_frames(source, fps):
+        yield from (
+            _name_faces(parts, frame) if is_photo(source) else recognizer.feed(frame, seconds)
+        )
+    yield from recognizer.finish()
+
+
+def _name_faces(parts: Parts, photo: Array) -> Iterator[Visit]:
+    for number, face in enumerate(find_in_photo(parts.localizer, photo), start=1):
+        person = nearest = None
+        evidence = Evidence(parts.standard)
+        if parts.names:
+            reading, ranking = parts.method.read(photo, face), parts.new_ranking()
+            ranking.update(photo, face, reading)
+            evidence.add(reading.match)
+            if reading.clear and len(evidence.candidates) == 1:
+                person = parts.names[evidence.candidates[0]]
+            nearest = person or parts.names[int(ranking.posterior.argmax())]
+        reason = Reason.STILL_PHOTO if evidence.candidates else Reason.UNKNOWN
+        yield Visit(False, reason, person, nearest, 0, number, 1, face.pixels)

@@ -1,0 +1,34 @@
+"""Putting the fitted stages together as the contents of a bundle."""
+
+from collections.abc import Iterable, Sequence
+
+from edge_runtime.access.model import Person, Rules
+from edge_runtime.bundle.contents import Contents, pack_arrays
+from edge_runtime.bundle.manifest import GALLERY, PAIRS, PEOPLE, TABLES, Localizer, Recipe
+from training.calibration.result import Calibrated
+from training.methods.base import Fitted
+
+
+def assemble(
+    method: str,
+    localizer: Localizer,
+    people: Sequence[Person],
+    rules: Rules | None,
+    stages: Iterable[Fitted],
+    calibrated: Calibrated,
+) -> Contents:
+    whole = Fitted(people={"threshold": calibrated.thresholds, "kin": calibrated.kin})
+    for stage in stages:
+        for share, values in vars(stage).items():
+            getattr(whole, share).update(values)
+    archives = {
+        GALLERY: whole.gallery,
+        PEOPLE: whole.people,
+        PAIRS: whole.pairs,
+        TABLES: whole.tables,
+    }
+    files = whole.graphs | {
+        name: pack_arrays(arrays) for name, arrays in archives.items() if arrays
+    }
+    recipe = Recipe(method, localizer, tuple(people), calibrated.calibration, whole.settings, rules)
+    return Contents.in_memory(recipe, files)

@@ -1,0 +1,1 @@
+"""From a budget for strangers to each resident's threshold."""

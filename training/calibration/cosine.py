@@ -1,0 +1,153 @@
+"""Thresholds for `sface`: the shipped tail, moved to fit this site's people and cameras."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from edge_runtime.arrays import Array, unit
+from edge_runtime.bundle.manifest import Calibration
+from edge_runtime.decision.evidence import FIRST_LOOKS_SHARE
+from training.calibration.result import Calibrated, one_in, rounded_up
+from training.calibration.shipped import Strangers, load_shipped
+from training.methods.sface import sum_by_person
+
+# The budget's split between the whole face and the upper face.
+_VIEW_SHARES = (0.6, 0.4)
+# We extrapolate this many decades past the data at most.
+_MOST_DECADES = 4
+# People of one household or office score about 0.1 against each other, where LFW's score 0.
+# That belief counts as this many pairs of residents, for the mean and for the spread.
+_PRIOR_MEAN = 0.1
+_PRIOR_PAIRS_MEAN = 3
+_PRIOR_PAIRS_SPREAD = 60
+# What grey, dim or soft enrolment photos add to the threshold, at least.
+_POOR_SHIFT = 0.1
+# Templates this alike are one person or twins. They are no sample of strangers.
+_SAME_PERSON = 0.6
+_SAMPLED_PEOPLE = 400
+_CHUNK = 1024
+_NOTES = 20
+
+
+@dataclass(frozen=True)
+class Faces:
+    """Photos, sorted by person. Both arrays are (n_photos, 2, 128)."""
+
+    owners: Array
+    signatures: Array
+    templates: Array
+    poor: Array
+
+
+def calibrate_cosine(
+    names: Sequence[str], faces: Faces, strangers: Mapping[str, Array], false_accept: float
+) -> Calibrated:
+    """`strangers` holds the (n, 2, 128) signatures of each of the user's own strangers."""
+    shipped, count = load_shipped(), len(names)
+    sums = sum_by_person(faces.templates, faces.owners)
+    gallery = unit(sums)
+    per_comparison = FIRST_LOOKS_SHARE * np.array(_VIEW_SHARES) / count
+    supported = rounded_up(shipped.rates[-1] / 10**_MOST_DECADES / per_comparison.min())
+    rates = max(false_accept, supported) * per_comparison
+    general = np.array([shipped.score_at(rate)[view] for view, rate in enumerate(rates)])
+
+    others, pairs = _other_scores(gallery, faces, strangers)
+    mean, ratio = _site_fit(shipped, others, pairs)
+    poor_share = sum_by_person(faces.poor.astype(float), faces.owners) / np.bincount(faces.owners)
+    thresholds = np.maximum(mean + ratio * general, general + _POOR_SHIFT * poor_share[:, None])
+    per_decade = float(shipped.score_per_decade[0] * ratio[0])
+    kin, notes = _look_alikes(names, gallery[:, 0], thresholds[:, 0])
+    notes += _clear_strangers(names, gallery, strangers, thresholds, per_decade)
+
+    beyond = np.log10(shipped.rates[-1] / rates[0])
+    basis = (
+        f"{shipped.comparisons:,} comparisons among {shipped.people:,} people of LFW, which measure "
+        f"rates down to {one_in(shipped.rates[-1])} comparisons. This gallery needs "
+        f"{one_in(rates[0])}, which is "
+        + (
+            f"extrapolated by a factor of {10**beyond:,.1f}. "
+            if beyond > 0
+            else "within the data. "
+        )
+        + f"{pairs:,} pairs of this site's people, {len(strangers)} of them your strangers, "
+        f"raised the threshold by {mean[0] + (ratio[0] - 1) * general[0]:.2f}."
+    )
+    left_out = unit(sums[faces.owners, 0] - faces.templates[:, 0])
+    own = (faces.signatures[:, 0] * left_out).sum(axis=1)[
+        np.bincount(faces.owners)[faces.owners] > 1
+    ]
+    calibration = Calibration(false_accept, supported, per_decade, basis)
+    return Calibrated(calibration, thresholds.astype(np.float32), kin, others[0], own, notes)
+
+
+def _other_scores(
+    gallery: Array, faces: Faces, strangers: Mapping[str, Array]
+) -> tuple[Array, int]:
+    """(2, n) scores of photos against other people, and how many pairs of people they rest on."""
+    people = np.arange(len(gallery))[:: -(-len(gallery) // _SAMPLED_PEOPLE)]
+    # Three photos each, so that one person's long clip does not speak for the site.
+    rank = np.arange(len(faces.owners)) - np.searchsorted(faces.owners, faces.owners)
+    photos = np.isin(faces.owners, people) & (rank < 3)
+    sampled = gallery[people]
+    distinct = gallery[faces.owners[photos], 0] @ sampled[:, 0].T < _SAME_PERSON
+    probes = np.concatenate([faces.signatures[photos], *(s[:3] for s in strangers.values())])
+    cosines = probes.swapaxes(0, 1) @ sampled.transpose(1, 2, 0)
+    distinct = np.vstack([distinct, cosines[0, len(distinct) :] < _SAME_PERSON])
+    pairs = np.count_nonzero(sampled[:, 0] @ sampled[:, 0].T < _SAME_PERSON) // 2
+    return cosines[:, distinct], int(pairs) + len(strangers) * len(people)
+
+
+def _site_fit(shipped: Strangers, scores: Array, pairs: int) -> tuple[Array, Array]:
+    """The site's mean score, and its spread as a multiple of LFW's. Neither ever loosens."""
+    mean, spread = (scores.mean(axis=1), scores.std(axis=1)) if scores.size else np.zeros((2, 2))
+    mean = (pairs * mean + _PRIOR_PAIRS_MEAN * _PRIOR_MEAN) / (pairs + _PRIOR_PAIRS_MEAN)
+    ratio = (pairs * spread / shipped.spread + _PRIOR_PAIRS_SPREAD) / (pairs + _PRIOR_PAIRS_SPREAD)
+    return np.maximum(mean, 0), np.maximum(ratio, 1)
+
+
+def _look_alikes(
+    names: Sequence[str], gallery: Array, thresholds: Array
+) -> tuple[Array, list[str]]:
+    kin, notes = np.arange(len(names), dtype=np.int32), []
+    for first, second, cosine in _pairs_above(gallery, np.minimum(thresholds, _SAME_PERSON)):
+        if kin[first] == kin[second]:
+            continue
+        kin[kin == kin[second]] = kin[first]
+        what = "look alike"
+        if cosine >= _SAME_PERSON:
+            what = "seem to be one person under two names, or twins"
+        notes.append(
+            f"{names[first]} and {names[second]} {what} (similarity {cosine:.2f}). Where the door "
+            "cannot tell them apart, it names neither and opens only if both may enter."
+        )
+    more = [f"{len(notes) - _NOTES} more pairs look alike."] * (len(notes) > _NOTES)
+    return kin, notes[:_NOTES] + more
+
+
+def _pairs_above(gallery: Array, limits: Array) -> Iterator[tuple[int, int, float]]:
+    for start in range(0, len(gallery), _CHUNK):
+        cosines = gallery[start : start + _CHUNK] @ gallery.T
+        for row, column in np.argwhere(cosines >= limits).tolist():
+            if start + row != column:
+                yield start + row, column, float(cosines[row, column])
+
+
+def _clear_strangers(
+    names: Sequence[str],
+    gallery: Array,
+    strangers: Mapping[str, Array],
+    thresholds: Array,
+    margin: float,
+) -> list[str]:
+    """Raise `thresholds` above every stranger whom the user showed us."""
+    notes = []
+    for label, signatures in strangers.items():
+        reached = (signatures.swapaxes(0, 1) @ gallery.transpose(1, 2, 0)).max(axis=1).T
+        notes += [
+            f"The stranger {label} would have passed for {names[person]}, whose threshold is "
+            "raised to keep them out. If they are one person, take them out of the strangers."
+            for person in np.flatnonzero((reached > thresholds).any(axis=1))
+        ]
+        np.maximum(thresholds, reached + margin, out=thresholds)
+    return notes

@@ -1,0 +1,118 @@
+"""Rebuilds strangers.npz from LFW (Huang, Ramesh, Berg and Learned-Miller, 2007).
+
+    python -m training.calibration.rebuild LFW --leave-out PAIRS.csv
+
+It uses the half of the people for whom `is_for_tuning` holds. The others are for measuring.
+"""
+
+import argparse
+import csv
+import zlib
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from edge_runtime.arrays import Array, Arrays, unit
+from edge_runtime.bundle.contents import pack_arrays
+from edge_runtime.files import write_atomically
+from edge_runtime.networks import Network
+from edge_runtime.sources import listing
+from edge_runtime.vision.photo import find_in_photo
+from edge_runtime.vision.warp import align
+from export.cosine_scorer import Normalizer, views
+from export.pretrained.sface import SFaceWeights, export_sface, feature_maps_graph, read_sface
+from training.calibration.conditions import CONDITIONS
+from training.calibration.shipped import SHIPPED
+from training.methods.sface import embed_variants, photo_templates, sum_by_person
+from training.models import fetch, localizer_for
+from training.photos import load_photo
+
+_SAMPLED_FACES = 600
+_ENROLLED_PHOTOS = 3
+# The rarest rate that is kept still has this many comparisons above it.
+_LEAST_EVENTS = 20
+
+
+def is_for_tuning(name: str) -> bool:
+    return zlib.crc32(name.encode()) % 2 == 0
+
+
+def channel_reach(weights: SFaceWeights, faces: list[Array]) -> Array:
+    network = Network(feature_maps_graph(weights))
+    highs, lows = [], []
+    for index, face in enumerate(faces):
+        # A quarter get more contrast than LFW has, as in sunlight.
+        shown = face if index % 4 else cv2.convertScaleAbs(face.clip(40) - 40, alpha=1.6)
+        maps = network(face=shown[None])
+        highs.append(np.concatenate([each.max(axis=(0, 2, 3)) for each in maps]))
+        lows.append(np.concatenate([-each.min(axis=(0, 2, 3)) for each in maps]))
+    # Clipping below zero matters little where PReLU flattens that side anyway.
+    slopes = np.abs(
+        np.concatenate([each.slope for each in weights.units if each.slope is not None])
+    )
+    low = np.quantile(lows, 0.99, axis=0) * np.minimum(3 * slopes, 1) ** 0.25
+    reach: Array = 1.15 * np.maximum(np.quantile(highs, 0.99, axis=0), low)
+    return reach.astype(np.float16)
+
+
+def fit_normalizer(embedder: Network, faces: list[Array], parts: Array) -> Normalizer:
+    """The mean face, and the direction in which each bad condition pulls every face."""
+    random = np.random.default_rng(0)
+
+    def mean_view(shown: list[Array]) -> Array:
+        mean: Array = views(np.stack([embedder(face=face[None])[0] for face in shown])).mean(axis=0)
+        return mean
+
+    clean = mean_view(faces)
+    pulls = [mean_view([spoil(face, random) for face in faces]) - clean for spoil in CONDITIONS]
+    basis = np.linalg.qr(np.stack(pulls, axis=2))[0]
+    return Normalizer(views(parts).mean(axis=0), basis.swapaxes(1, 2))
+
+
+def stranger_tail(normalizer: Normalizer, variants: Array, owners: Array) -> Arrays:
+    enrolled = np.arange(len(owners)) - np.searchsorted(owners, owners) < _ENROLLED_PHOTOS
+    gallery = unit(sum_by_person(photo_templates(normalizer, variants[enrolled]), owners[enrolled]))
+    cosines = normalizer.signatures(variants[:, 0]).swapaxes(0, 1) @ gallery.transpose(1, 2, 0)
+    scores = cosines[:, owners[:, None] != np.unique(owners)]
+    rates = np.geomspace(0.5, _LEAST_EVENTS / scores.shape[1], 21)
+    return {
+        "people": np.array(len(gallery)),
+        "comparisons": np.array(scores.shape[1]),
+        "spread": scores.std(axis=1),
+        "rates": rates,
+        "scores": np.quantile(scores, 1 - rates, axis=1),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("lfw", type=Path)
+    parser.add_argument("--leave-out", type=Path, help="CSV of pairs of names for one person")
+    parser.add_argument("--models", type=Path)
+    arguments = parser.parse_args()
+    pairs = arguments.leave_out.read_text().splitlines() if arguments.leave_out else []
+    doubles = {row[1] for row in csv.reader(pairs)}
+    folders = [f for f in listing(arguments.lfw) if is_for_tuning(f.name) and f.name not in doubles]
+    localizer = localizer_for("yunet", arguments.models)
+    faces, owners = [], []
+    for person, folder in enumerate(folders):
+        for image in map(load_photo, listing(folder)):
+            centre = np.array(image.shape[1::-1]) / 2
+            for face in find_in_photo(localizer, image):
+                if np.abs(face.centre - centre).max() < face.width / 3:
+                    faces.append(align(image, face.landmarks))
+                    owners.append(person)
+    sampled = faces[:: max(len(faces) // _SAMPLED_FACES, 1)]
+    weights = read_sface(fetch("embedder", arguments.models))
+    reach = channel_reach(weights, sampled)
+    embedder = Network(export_sface(weights, reach.astype(np.float32))["int8"])
+    variants = np.stack([embed_variants(embedder, face) for face in faces])
+    normalizer = fit_normalizer(embedder, sampled, variants[:, 0])
+    arrays = {"reach": reach, "centre": normalizer.centre, "nuisance": normalizer.nuisance}
+    tail = stranger_tail(normalizer, variants, np.array(owners))
+    write_atomically(SHIPPED, pack_arrays(arrays | tail))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,64 @@
+"""`facelatch inspect`."""
+
+import argparse
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+from edge_runtime.access.model import Person
+from edge_runtime.bundle.archive import Bundle, open_bundle
+from edge_runtime.bundle.keys import load_public_key
+from edge_runtime.bundle.manifest import PEOPLE
+from edge_runtime.console import printable
+from edge_runtime.updates.status import serial_text
+from training.calibration.result import one_in
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("bundle", type=Path)
+    parser.add_argument("--trusted-key", type=Path, metavar="FILE", help="require this signer")
+    parser.add_argument("--json", action="store_true", help="print the signed manifest")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    key = load_public_key(arguments.trusted_key) if arguments.trusted_key else None
+    bundle = open_bundle(arguments.bundle, key)
+    if arguments.json:
+        print(json.dumps(json.loads(bundle.signed_manifest), indent=1))
+    else:
+        print(*map(printable, _describe(bundle)), sep="\n")
+    return 0
+
+
+def _describe(bundle: Bundle) -> Iterator[str]:
+    manifest, recipe = bundle.manifest, bundle.recipe
+    calibration, rules = recipe.calibration, recipe.rules
+    budget = f"{one_in(calibration.false_accept)} stranger visits"
+    if not calibration.grants:
+        budget += f"; never grants, since the data supports only {calibration.supported:g}"
+    yield f"Format      {manifest.format}"
+    yield f"Serial      {serial_text(manifest.serial)}"
+    yield f"Signed by   {manifest.signer} (the signature and all hashes match)"
+    yield f"Method      {recipe.method}, with the {recipe.localizer} localizer"
+    yield f"Liveness    {'yes' if 'liveness.onnx' in bundle.members else 'no model'}"
+    yield f"Budget      {budget}"
+    yield f"Basis       {calibration.basis}"
+    yield "Memory      " + ", ".join(f"{mib} MiB ({p})" for p, mib in manifest.memory_mib.items())
+    yield f"Rules       {f'{len(rules.permits)}, in {rules.timezone}' if rules else 'none'}"
+    for stage, settings in recipe.settings.items():
+        yield f"Settings    {stage}: " + ", ".join(f"{k}={v}" for k, v in settings.items())
+    yield "Members"
+    for name, member in manifest.members.items():
+        yield f"  {name:22} {member.size:>12,} bytes"
+    yield f"People ({len(recipe.people)})"
+    for person, thresholds in zip(recipe.people, bundle.arrays(PEOPLE)["threshold"], strict=True):
+        yield f"  {person.name}: " + "; ".join([f"threshold {thresholds[0]:.3f}", *_rights(person)])
+
+
+def _rights(person: Person) -> Iterator[str]:
+    if person.groups:
+        yield "groups " + ", ".join(person.groups)
+    if person.valid_from:
+        yield f"from {person.valid_from}"
+    if person.valid_until:
+        yield f"until {person.valid_until}"

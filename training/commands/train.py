@@ -1,0 +1,85 @@
+"""`facelatch train`."""
+
+import argparse
+from fractions import Fraction
+from functools import partial
+from pathlib import Path
+from typing import get_args
+
+from edge_runtime.bundle.keys import default_key_path
+from edge_runtime.bundle.manifest import Localizer
+from edge_runtime.commands.options import positive
+from edge_runtime.console import say
+from export.memory import DEFAULT_EXPORT_MIB
+from training.calibration.result import one_in
+from training.stages import METHODS, Choices
+from training.terminal import progress_bar
+from training.train import DEFAULT_FALSE_ACCEPT, train
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("people", type=Path, help="a folder for each person, with their photos or clips")
+    add("-o", "--output", type=Path, required=True, metavar="BUNDLE")
+    add("--method", choices=METHODS, default="sface", help="all but sface need no download")
+    add("--localizer", choices=get_args(Localizer), help="yunet for sface, otherwise haar")
+    add("--models", type=Path, metavar="DIR", help="take models from here (FACELATCH_MODELS)")
+    add("--key", type=Path, metavar="FILE", help="the signing key (~/.facelatch/signing.key)")
+    add(
+        "--false-accept",
+        type=positive(_rate, below=1),
+        default=DEFAULT_FALSE_ACCEPT,
+        metavar="RATE",
+        help="share of strangers' visits that may get in, as 0.0001 (default) or 1/10000",
+    )
+    add("--strangers", type=Path, metavar="DIR", help="people who must stay out, to calibrate on")
+    add("--memory", type=positive(int), default=DEFAULT_EXPORT_MIB, metavar="MIB", help="(256)")
+    add("--report", type=Path, metavar="FILE", help="write an HTML report")
+    add("--fusion", choices=("weighted", "voting", "filter"), help="the rule that ranks people")
+    add("--set", type=_setting, action="append", default=[], metavar="NAME=VALUE")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    settings = dict(arguments.set) | ({"fusion": arguments.fusion} if arguments.fusion else {})
+    key = arguments.key or default_key_path()
+    is_new = not key.exists()
+    trained = train(
+        arguments.people,
+        arguments.output,
+        Choices(arguments.method, arguments.localizer, arguments.models, settings),
+        key=key,
+        false_accept=arguments.false_accept,
+        strangers=arguments.strangers,
+        memory_mib=arguments.memory,
+        progress=partial(progress_bar, "Reading photos"),
+        report=lambda problem: say(f"Skipped {problem.path}: {problem.why}."),
+    )
+    calibration, count = trained.calibrated.calibration, len(trained.faces)
+    people = "1 person" if count == 1 else f"{count} people"
+    say(f"Wrote {arguments.output}: {people}, from {sum(trained.faces.values())} face(s).")
+    if calibration.grants:
+        say(f"Budget: {one_in(calibration.false_accept)} stranger visits. {calibration.basis}")
+    for note in trained.notes:
+        say(note)
+    made = "a new key, " * is_new
+    say(f"Signed with {made}{key}. Back it up: your doors take bundles from no other key.")
+    if arguments.report:
+        from training.report.pages import write_training_report  # Matplotlib is slow to import.
+
+        write_training_report(arguments.report, trained)
+        say(f"Wrote {arguments.report}.")
+    return 0
+
+
+def _rate(text: str) -> float:
+    try:
+        return float(Fraction(text))
+    except (ZeroDivisionError, OverflowError):
+        raise ValueError(text) from None
+
+
+def _setting(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"{text} is not NAME=VALUE")
+    return name.strip(), value

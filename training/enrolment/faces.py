@@ -1,0 +1,102 @@
+"""The faces in one photo or clip that are good enough to enrol."""
+
+import math
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from edge_runtime.arrays import Array, Arrays
+from edge_runtime.errors import FacelatchError
+from edge_runtime.sources import read_frames
+from edge_runtime.vision.face import Face, Localizer
+from edge_runtime.vision.photo import find_in_photo, prominence
+from edge_runtime.vision.quality import MIN_FACE_PIXELS, measure
+from edge_runtime.vision.warp import align
+from training.enrolment.folder import is_clip
+from training.photos import UnreadableError, decode
+
+# A second face this prominent, beside the first, leaves it open whose photo this is.
+_GROUP_PROMINENCE = 0.67
+# Faces worse than these match other bad faces, whoever they belong to.
+_LEAST_BRIGHTNESS = 42
+_LEAST_SHARPNESS = 0.055
+# Faces worse than these are enrolled, and held to a higher threshold.
+_GOOD_BRIGHTNESS = 60
+_GOOD_SHARPNESS = 0.09
+_GOOD_COLOUR = 1.5
+# The aligned face is about this wide, so more pixels add nothing.
+_ENOUGH_PIXELS = 80
+_CLIP_FACES = 24
+_CLIP_STEP_SECONDS = 0.19
+
+Describe = Callable[[Array, Face], Arrays]
+
+
+@dataclass(frozen=True)
+class Found:
+    """A file's described faces, or why it has none."""
+
+    faces: list[Arrays] = field(default_factory=list)
+    problem: str = ""
+
+
+class Finder:
+    def __init__(self, localizer: Localizer, describe: Describe) -> None:
+        self._localizer = localizer
+        self._describe = describe
+
+    def in_file(self, path: Path) -> Found:
+        try:
+            return self._in_clip(path) if is_clip(path) else self._in_photo(path)
+        except UnreadableError as error:
+            return Found(problem=str(error))
+        except FacelatchError as error:
+            return Found(problem=str(error).removeprefix(f"{path}: ").rstrip("."))
+
+    def _in_photo(self, path: Path) -> Found:
+        image, shrunk = decode(path, None)
+        faces = find_in_photo(self._localizer, image)
+        if shrunk > 1 and (not faces or faces[0].width < _ENOUGH_PIXELS):
+            shrink = int(faces[0].width * shrunk / _ENOUGH_PIXELS) if faces else 1
+            image, _ = decode(path, max(shrink, 1))
+            faces = find_in_photo(self._localizer, image)
+        return self._judge(image, faces)
+
+    def _in_clip(self, path: Path) -> Found:
+        """Faces spread evenly over the clip, however long it is."""
+        faces: list[Arrays] = []
+        problems: Counter[str] = Counter()
+        step, last = _CLIP_STEP_SECONDS, -math.inf
+        for seconds, frame in read_frames(path):
+            if seconds - last < step:
+                continue
+            found, last = self._judge(frame, find_in_photo(self._localizer, frame)), seconds
+            faces += found.faces
+            problems[found.problem] += 1
+            if len(faces) > _CLIP_FACES:
+                faces, step = faces[::2], step * 2
+        return Found(faces) if faces else Found(problem=problems.most_common(1)[0][0])
+
+    def _judge(self, image: Array, faces: list[Face]) -> Found:
+        if not faces:
+            return Found(problem="no face found")
+        face, *others = faces
+        if others and prominence(others[0], image) > _GROUP_PROMINENCE * prominence(face, image):
+            return Found(problem="a group photo with several faces; crop it to one person")
+        if face.width < MIN_FACE_PIXELS:
+            size = f"{face.width:.0f} px wide, and needs {MIN_FACE_PIXELS}"
+            return Found(problem=f"the face is too small: {size}")
+        quality = measure(align(image, face.landmarks))
+        if quality.brightness < _LEAST_BRIGHTNESS:
+            return Found(problem="the face is too dark")
+        if quality.sharpness < _LEAST_SHARPNESS:
+            return Found(problem="the face is too blurred")
+        poor = (
+            quality.brightness < _GOOD_BRIGHTNESS
+            or quality.sharpness < _GOOD_SHARPNESS
+            or quality.colour < _GOOD_COLOUR
+        )
+        return Found([self._describe(image, face) | {"poor": np.array(poor)}])

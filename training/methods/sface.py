@@ -1,0 +1,76 @@
+"""Training the default method: one template for each person, from SFace's embeddings."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from edge_runtime.arrays import Array, Arrays, unit
+from edge_runtime.networks import Network
+from edge_runtime.vision.face import Face
+from edge_runtime.vision.warp import align
+from export.cosine_scorer import Normalizer, export_cosine_scorer
+from training.calibration.conditions import masked
+from training.calibration.shipped import load_shipped
+from training.methods.base import Fitted, Sample
+from training.models import network_graphs
+
+# (view, variant): how much the photo, its mirror image and its masked copy add to each view.
+_VARIANT_WEIGHTS = np.array([[1, 1, 0], [1, 1, 2]], np.float32)
+
+
+def embed_variants(embedder: Network, aligned: Array) -> Array:
+    """(3, 2, 128): the parts of the face as it is, mirrored, and behind a drawn mask."""
+    random = np.random.default_rng(int(aligned[56].sum()))
+    variants = aligned, aligned[:, ::-1].copy(), masked(aligned, random)
+    return np.stack([embedder(face=face[None])[0] for face in variants])
+
+
+def photo_templates(normalizer: Normalizer, variants: Array) -> Array:
+    """(n, 2, 128) templates from (n, 3, 2, 128) variants."""
+    signatures = normalizer.signatures(variants.reshape(-1, 2, 128)).reshape(variants.shape)
+    return unit(np.einsum("vk,nkvd->nvd", _VARIANT_WEIGHTS, signatures))
+
+
+def sum_by_person(templates: Array, owners: Array) -> Array:
+    return np.add.reduceat(templates, np.flatnonzero(np.diff(owners, prepend=-1)))
+
+
+class SFaceTrainer:
+    """With `per_photo` the gallery keeps every photo, which the papers' weights need."""
+
+    def __init__(self, folder: Path | None, per_photo: bool = False) -> None:
+        self._graphs = network_graphs("embedder", folder)
+        self._per_photo = per_photo
+        self._normalizer = load_shipped().normalizer
+
+    @cached_property
+    def _embedder(self) -> Network:
+        return Network(self._graphs["embedder.int8.onnx"])
+
+    def describe(self, image: Array, face: Face) -> Arrays:
+        return {"variants": embed_variants(self._embedder, align(image, face.landmarks))}
+
+    def signatures(self, described: Sequence[Arrays]) -> Array:
+        """(n, 2, 128): each face as the door would see it."""
+        return self._normalizer.signatures(_variants(described)[:, 0])
+
+    def templates(self, described: Sequence[Arrays]) -> Array:
+        return photo_templates(self._normalizer, _variants(described))
+
+    def fit(self, samples: Sequence[Sample]) -> Fitted:
+        described = [sample.features for sample in samples]
+        templates, owners = self.templates(described), np.array([s.person for s in samples])
+        if not self._per_photo:
+            templates, owners = unit(sum_by_person(templates, owners)), np.unique(owners)
+        scorer = export_cosine_scorer(self._normalizer, _variants(described[:8])[:, 0])
+        return Fitted(
+            graphs=self._graphs | {"scorer.onnx": scorer},
+            gallery={"template": templates.astype(np.float16), "owner": owners.astype(np.int32)},
+            people={"length": np.linalg.norm(sum_by_person(templates, owners), axis=2)},
+        )
+
+
+def _variants(described: Sequence[Arrays]) -> Array:
+    return np.stack([features["variants"] for features in described])
