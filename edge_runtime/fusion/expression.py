@@ -25,8 +25,9 @@ class Flow:
     def to(self, face: Array) -> Array:
         """(n_cells, 2) float32, in pixels of the standard face."""
         field = self._search.calc(self._reference, _small(face), None)  # type: ignore[call-overload]
-        coarse = cv2.resize(field, FLOW_GRID, interpolation=cv2.INTER_AREA)
-        return coarse.reshape(-1, 2) * np.float32(FACE_SIZE[0] / TEXTURE_SIZE[0])
+        field *= FACE_SIZE[0] / TEXTURE_SIZE[0]
+        coarse: Array = cv2.resize(field, FLOW_GRID, interpolation=cv2.INTER_AREA)
+        return coarse.reshape(-1, 2)
 
 
 class FlowGallery:

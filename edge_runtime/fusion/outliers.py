@@ -12,8 +12,6 @@ from edge_runtime.vision.face import Face
 _MAD_TO_SIGMA = 1.4826
 # The standard normal's 99.9th percentile.
 _CUTOFF_SIGMAS = 3.09
-# In face sizes. A still head must not make the localizer's usual jitter look like an error.
-LEAST_SCALE = 0.03
 WINDOW_FRAMES = 24
 _REFIT_EVERY = 4
 
@@ -77,20 +75,22 @@ def robust_covariance(points: Array, least_scale: float = 1e-9) -> RobustCovaria
 class OutlierGate:
     """Judges each frame's shape against a window of the latest, which starts as `seeds`.
 
-    Rejected shapes enter the window too: what most frames show is, by the paper's assumption,
-    right. So a lasting change of pose is accepted within a window's length.
+    Shapes are multiplied by `whitening`, after which jitter and turns of the head have scale one.
+    No scale falls below that, or a head that has been still could not move. Rejected shapes enter
+    the window too: what most frames show is, by the paper's assumption, right.
     """
 
-    def __init__(self, seeds: Array) -> None:
-        self._window = deque(seeds, WINDOW_FRAMES)
+    def __init__(self, seeds: Array, whitening: Array) -> None:
+        self._whitening = whitening
+        self._window = deque(seeds @ whitening, WINDOW_FRAMES)
         self._frames = 0
 
     def accepts(self, shape: Array) -> bool:
         if self._frames % _REFIT_EVERY == 0:
-            self._model = robust_covariance(np.array(self._window), LEAST_SCALE)
+            self._model = robust_covariance(np.array(self._window), least_scale=1)
         self._frames += 1
-        self._window.append(shape)
-        return bool(self._model.represents(shape))
+        self._window.append(shape @ self._whitening)
+        return bool(self._model.represents(self._window[-1]))
 
 
 def _row_medians(rows: Array) -> Array:

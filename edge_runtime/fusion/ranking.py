@@ -50,7 +50,8 @@ class Fusion:
         gallery, tables = contents.arrays(GALLERY), contents.arrays(TABLES)
         self._owners = gallery["owner"]
         self._starts = first_templates(self._owners)
-        self._seeds = tables["outlier_seeds"] if settings.reject_outliers else None
+        if settings.reject_outliers:
+            self._shapes = tables["shape_seeds"], tables["shape_whitening"]
         if settings.expression_weights:
             self._flow, self._largest_flow = Flow(tables["mean_face"]), tables["largest_flow"]
             self._flows = FlowGallery(gallery["flow"], len(self._largest_flow))
@@ -66,7 +67,7 @@ class Fusion:
             self._transitions /= self._transitions.sum(axis=1, keepdims=True)
 
     def __call__(self) -> "Ranking":
-        gate = None if self._seeds is None else OutlierGate(self._seeds)
+        gate = OutlierGate(*self._shapes) if self.settings.reject_outliers else None
         return Ranking(self, self._rule(), gate)
 
     def weigh(self, face: Array | None, scores: Array) -> Evidence:

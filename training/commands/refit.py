@@ -2,7 +2,6 @@
 
 import argparse
 from collections import Counter
-from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +11,7 @@ from edge_runtime.bundle.contents import pack_arrays
 from edge_runtime.console import say
 from edge_runtime.errors import FacelatchError
 from edge_runtime.files import write_atomically
+from edge_runtime.fusion.outliers import face_shape
 from edge_runtime.scoring.standard_face import standard_face
 from training.models import localizer_for
 from training.papers import poses
@@ -46,7 +46,7 @@ def run(arguments: argparse.Namespace) -> int:
         "pose-classes": (_pose_classes, "pose_classes"),
         "localization": (_localization_error, "localization_error"),
     }[arguments.model]
-    write_atomically(arguments.output, pack_arrays(asdict(fit(arguments))))
+    write_atomically(arguments.output, pack_arrays(vars(fit(arguments))))
     say(f"Wrote {arguments.output}. Train with --set {setting}={arguments.output}")
     return 0
 
@@ -54,7 +54,7 @@ def run(arguments: argparse.Namespace) -> int:
 def _pose_model(arguments: argparse.Namespace) -> poses.PoseModel:
     if not 1 <= arguments.dimensions <= 100:
         raise FacelatchError(f"--dimensions {arguments.dimensions}: choose from 1 to 100.")
-    faces, pans, _ = _posed_faces(arguments)
+    faces, shapes, pans, _ = _posed_faces(arguments)
     counts = Counter([*pans, *-pans])
     if len(counts) < 2:
         raise FacelatchError(f"{arguments.data}: every face is frontal. Add turned ones.")
@@ -64,23 +64,23 @@ def _pose_model(arguments: argparse.Namespace) -> poses.PoseModel:
             f"{arguments.data}: has {count} faces at {angle} degrees, counting mirror images, and "
             f"needs {arguments.dimensions + 2}. Add photos, or round the angles to fewer values."
         )
-    return poses.fit_pose_model(faces, pans, arguments.dimensions)
+    return poses.fit_pose_model(faces, shapes, pans, arguments.dimensions)
 
 
 def _pose_classes(arguments: argparse.Namespace) -> poses.PoseClasses:
-    faces, pans, tilts = _posed_faces(arguments)
-    faces, pans = poses.with_mirror_images(faces, pans)
-    labels = poses.nearest_poses(pans, np.tile(tilts, 2))
+    faces, _, pans, tilts = _posed_faces(arguments)
+    labels = poses.nearest_poses(np.concatenate([pans, -pans]), np.tile(tilts, 2))
     for index, (name, (pan, tilt)) in enumerate(poses.POSES.items()):
         if np.count_nonzero(labels == index) < 2:
             raise FacelatchError(
                 f"{arguments.data}: too few faces look {name}. "
                 f"Add photos named like ada{tilt:+}{pan:+}.jpg."
             )
-    return poses.fit_pose_classes(poses.thumbnails_of(faces), labels)
+    return poses.fit_shared_classes(faces, pans, tilts)
 
 
-def _posed_faces(arguments: argparse.Namespace) -> tuple[Array, Array, Array]:
+def _posed_faces(arguments: argparse.Namespace) -> list[Array]:
+    """Standard faces, shapes, pans and tilts."""
     photos = posed_photos(arguments.data)
     localizer, rows = localizer_for(arguments.localizer, arguments.models), []
     for photo in photos:
@@ -88,10 +88,11 @@ def _posed_faces(arguments: argparse.Namespace) -> tuple[Array, Array, Array]:
         if face is None:
             say(f"{photo.path}: no face found; left out.")
         else:
-            rows.append((standard_face(image, face.landmarks), photo.pan, photo.tilt))
+            rows.append(
+                (standard_face(image, face.landmarks), face_shape(face), photo.pan, photo.tilt)
+            )
     _require_enough(arguments.data, len(rows))
-    faces, pans, tilts = map(np.array, zip(*rows, strict=True))
-    return faces, pans, tilts
+    return [np.array(column) for column in zip(*rows, strict=True)]
 
 
 def _localization_error(arguments: argparse.Namespace) -> LocalizationError:

@@ -10,7 +10,7 @@ from msgspec import Meta
 from edge_runtime.arrays import Array, Arrays
 from edge_runtime.errors import FacelatchError
 from edge_runtime.fusion.expression import Flow, FlowGallery
-from edge_runtime.fusion.outliers import LEAST_SCALE, WINDOW_FRAMES, face_shape, robust_covariance
+from edge_runtime.fusion.outliers import WINDOW_FRAMES, face_shape, robust_covariance
 from edge_runtime.fusion.pose import Eigenspaces
 from edge_runtime.fusion.ranking import FusionSettings
 from edge_runtime.scoring.standard_face import TEXTURE_SIZE
@@ -48,6 +48,9 @@ _PLANE_WARPS = 4000
 _SAMPLED_PHOTOS = 200
 # In pixels of the standard face. A few alike photos would put O_max below any frame's flow.
 _LEAST_LARGEST_FLOW = 6.0
+# Deviations that are no error of localization: a landmark's, in face sizes, and the head's roll.
+_JITTER = 0.02
+_ROLL_RADIANS = 0.17
 
 
 class FusionTrainer:
@@ -74,8 +77,7 @@ class FusionTrainer:
         shipped = {name: getattr(settings, name) for name in FusionSettings.__struct_fields__}
         fitted = Fitted(settings={"fusion": shipped})
         if settings.reject_outliers:
-            shapes = np.array([one.features["shape"] for one in _some(samples)])
-            fitted.tables["outlier_seeds"] = _typical_shapes(shapes)
+            self._fit_shapes(samples, fitted)
         if settings.expression_weights:
             self._fit_expression(samples, fitted)
         if settings.pose_weights:
@@ -84,10 +86,22 @@ class FusionTrainer:
             self._fit_filter(samples, fitted)
         return fitted
 
+    def _fit_shapes(self, samples: Sequence[Sample], fitted: Fitted) -> None:
+        """Seeds are draws from the photos' robust Gaussian, so that none is any one person's."""
+        shapes = np.array([one.features["shape"] for one in _some(samples)])
+        rolled = _ROLL_RADIANS * (np.median(shapes, axis=0).reshape(-1, 2) @ [[0, 1], [-1, 0]])
+        usual = self.pose_model.shape_covariance + np.outer(rolled, rolled)
+        whitening = np.linalg.cholesky(np.linalg.inv(usual + _JITTER**2 * np.eye(len(usual))))
+        model = robust_covariance(shapes @ whitening)
+        draws = np.random.default_rng(0).standard_normal((WINDOW_FRAMES // 2, len(usual)))
+        seeds = model.centre + np.vstack([draws, -draws]) * model.scales @ model.axes
+        fitted.tables["shape_seeds"] = seeds @ np.linalg.inv(whitening)
+        fitted.tables["shape_whitening"] = whitening
+
     def _fit_expression(self, samples: Sequence[Sample], fitted: Fitted) -> None:
         flow = Flow(self.pose_model.mean_face)
         flows = np.array([flow.to(face) for face in _faces(samples)], np.float16)
-        some = flows[:: -(-len(flows) // _SAMPLED_PHOTOS)]
+        some = _some(flows)
         gallery = FlowGallery(some, self._n_areas)
         floor = some[0] + np.array([_LEAST_LARGEST_FLOW, 0])
         largest = [gallery.magnitudes(one).max(axis=1) for one in some]
@@ -128,7 +142,7 @@ class FusionTrainer:
         )
         fitted.tables["pose_projection"] = classifiers.projection
         fitted.people["pose_means"] = classifiers.means
-        logs = transitions.log_kernel(self._distances(samples, owners), settings.kernel_width)
+        logs = transitions.log_kernel(*self._plane(samples, owners), settings.kernel_width)
         fitted.pairs["log_kernel"] = logs.astype(np.float32)
         self.contact_sheet = poses.contact_sheet(faces, labels)
 
@@ -147,14 +161,13 @@ class FusionTrainer:
             )
         return True
 
-    def _distances(self, samples: Sequence[Sample], owners: Array) -> Array:
-        """Eq. 6 in a 2DLDA plane of the people, whatever method gives the likelihood."""
+    def _plane(self, samples: Sequence[Sample], owners: Array) -> tuple[Array, Array]:
+        """Points and their owners in a 2DLDA plane, whatever method gives the likelihood."""
         error, random = load_localization_error(self._localizer_name), np.random.default_rng(0)
         count = int(np.clip(_PLANE_WARPS // len(samples), 2, 8))
         warps = [error.warps(one.features["patch"], count, random) for one in samples]
         vectors, labels = np.reshape(warps, (count * len(samples), -1)), owners.repeat(count)
-        points = TwoDLDA(TEXTURE_SIZE).fit_transform(vectors, labels)
-        return transitions.person_distances(points, labels)
+        return TwoDLDA(TEXTURE_SIZE).fit_transform(vectors, labels), labels
 
 
 def fusion_trainer(method: str, localizer_name: str, settings: Mapping[str, Any]) -> FusionTrainer:
@@ -166,16 +179,8 @@ def fusion_trainer(method: str, localizer_name: str, settings: Mapping[str, Any]
     return FusionTrainer(chosen, n_areas, localizer_name)
 
 
-def _typical_shapes(shapes: Array) -> Array:
-    """Draws from the training shapes' robust Gaussian, so that none is any one person's."""
-    model = robust_covariance(shapes, LEAST_SCALE)
-    draws = np.random.default_rng(0).standard_normal((WINDOW_FRAMES // 2, shapes.shape[1]))
-    seeds: Array = model.centre + np.vstack([draws, -draws]) * model.scales @ model.axes
-    return seeds.astype(np.float32)
-
-
-def _some(samples: Sequence[Sample]) -> Sequence[Sample]:
-    return samples[:: -(-len(samples) // _SAMPLED_PHOTOS)]
+def _some(rows: Any) -> Any:
+    return rows[:: -(-len(rows) // _SAMPLED_PHOTOS)]
 
 
 def _faces(samples: Sequence[Sample]) -> list[Array]:

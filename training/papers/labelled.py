@@ -12,8 +12,10 @@ import numpy as np
 
 from edge_runtime.arrays import Array
 from edge_runtime.errors import FacelatchError
-from edge_runtime.sources import is_photo, listing, read_frames
+from edge_runtime.sources import is_photo, listing
 from edge_runtime.vision.face import Face, Localizer
+from edge_runtime.vision.photo import find_in_photo
+from training.photos import UnreadableError, load_photo
 from training.site.files import read_text
 
 _ENDS_IN_ANGLES = re.compile(r"(?P<tilt>[+-]\d{1,2})?(?P<pan>[+-]\d{1,2})$")
@@ -28,11 +30,12 @@ class Posed:
 
 
 def locate(localizer: Localizer, path: Path) -> tuple[Array, Face | None]:
-    """A portrait and its face: of several, the large and central one."""
-    image = next(read_frames(path))[1]
-    middle = np.array(image.shape[1::-1]) / 2
-    faces = localizer.find(image, min(image.shape[:2]) / 6)
-    return image, min(faces, key=lambda f: np.hypot(*(f.centre - middle)) - f.width, default=None)
+    """A portrait and its face: of several, the most prominent."""
+    try:
+        image = load_photo(path)
+    except UnreadableError as error:
+        raise FacelatchError(f"{path}: {error}. Replace it, or take it out of the set.") from error
+    return image, next(iter(find_in_photo(localizer, image)), None)
 
 
 def posed_photos(folder: Path) -> list[Posed]:

@@ -34,6 +34,8 @@ _SHEET_CELL = (60, 85)
 class PoseModel(Eigenspaces):
     # The mean standard face of the most frontal view; optical flow is measured from it.
     mean_face: Array
+    # Of `face_shape` over all views: how landmarks move when they are rightly found.
+    shape_covariance: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +59,7 @@ def thumbnails_of(faces: Sequence[Array] | Array) -> Array:
     return np.array([thumbnail(face) for face in faces])
 
 
-def fit_pose_model(faces: Array, pans: Array, rank: int = 5) -> PoseModel:
+def fit_pose_model(faces: Array, shapes: Array, pans: Array, rank: int = 5) -> PoseModel:
     """An eigenspace for each pan among the standard `faces` and their mirror images."""
     faces, pans = with_mirror_images(faces, pans)
     pixels, angles = thumbnails_of(faces), np.unique(pans)
@@ -73,6 +75,7 @@ def fit_pose_model(faces: Array, pans: Array, rank: int = 5) -> PoseModel:
         variances=np.array([view.explained_variance_ for view in views]) + 1e-9,
         noise=np.array(max(np.mean(left_over) / (pixels.shape[1] - rank), 1e-9), np.float32),
         mean_face=faces[np.abs(pans) == np.abs(angles).min()].mean(axis=0).round().astype(np.uint8),
+        shape_covariance=np.cov(shapes, rowvar=False),
     )
 
 
@@ -90,6 +93,12 @@ def fit_pose_classes(thumbnails: Array, labels: Array, features: str = "2dlda") 
     projection = projection @ whitening(thumbnails @ projection, labels, ridge=0.01)
     centres = np.array([thumbnails[labels == pose].mean(axis=0) for pose in range(len(POSES))])
     return PoseClasses(centres, projection.astype(np.float32))
+
+
+def fit_shared_classes(faces: Array, pans: Array, tilts: Array) -> PoseClasses:
+    """From standard faces at known angles, and their mirror images."""
+    faces, pans = with_mirror_images(faces, pans)
+    return fit_pose_classes(thumbnails_of(faces), nearest_poses(pans, np.tile(tilts, 2)))
 
 
 def cluster_poses(thumbnails: Array, owners: Array, start: PoseClasses) -> Array:

@@ -100,6 +100,8 @@ def fit_projection(
     with warnings.catch_warnings():
         # Any unmixing matrix spans the same subspace, so stopping early is harmless.
         warnings.filterwarnings("ignore", "Picard did not converge")
+        # A person with one photo adds nothing to LDA's scatter within classes.
+        warnings.filterwarnings("ignore", "Only one sample available")
         return make_pipeline(*steps).fit(vectors, labels)
 
 

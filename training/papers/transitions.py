@@ -38,12 +38,13 @@ def person_distances(points: Array, owners: Array) -> Array:
     return distances
 
 
-def log_kernel(distances: Array, width: float) -> Array:
-    """The log of a Gaussian of the distances, zero on the diagonal; the device normalizes rows.
+def log_kernel(points: Array, owners: Array, width: float) -> Array:
+    """The log of a Gaussian of Eq. 6, zero on the diagonal; the device normalizes the rows.
 
-    Its deviation is `width` times a person's mean distance from their own mean.
+    Its deviation is `width` times that of one person's points along one axis.
     """
+    distances = person_distances(points, owners)
     own = np.diag(distances)
-    deviation = max(width * own.mean(), 1e-6)
+    deviation = max(width * own.mean() / np.sqrt(points.shape[1]), 1e-6)
     logs: Array = (own[:, None] ** 2 - distances**2) / (2 * deviation**2)
     return logs
