@@ -1,9 +1,11 @@
 """`facelatch-edge` on a pretend Pi: python -m tests.mock_board FOLDER ARGUMENTS...
 
 Each change of a pin is appended to FOLDER/pins. The clock is trusted while FOLDER/synchronized
-exists. Standard input takes "pin NUMBER LEVEL", "jump SECONDS" and "disk full" or "disk free".
+exists. Standard input takes "pin NUMBER LEVEL", "jump SECONDS", "record COUNT", and "disk full"
+or "disk free".
 """
 
+import gc
 import os
 import resource
 import sys
@@ -26,6 +28,7 @@ class LgpioLikePin(MockPin):
 
 def main(folder, arguments):
     from edge_runtime import cli
+    from edge_runtime.audit.journal import Journal
     from edge_runtime.device import clock
 
     history = os.open(folder / "pins", os.O_WRONLY | os.O_APPEND | os.O_CREAT)
@@ -45,6 +48,11 @@ def main(folder, arguments):
                         pin.drive_high() if level == "1" else pin.drive_low()
                     case "jump", seconds:
                         time.time = lambda was=time.time, by=float(seconds): was() + by
+                    case "record", count:
+                        journal = next(o for o in gc.get_objects() if type(o) is Journal)
+                        for _ in range(int(count)):
+                            journal.record("door", "opened")
+                            time.sleep(0.002)
                     case "disk", state:
                         # Small files can still be rewritten in place, as on a full card.
                         limit = 2048 if state == "full" else resource.RLIM_INFINITY

@@ -45,9 +45,9 @@ def read_table(path: Path) -> dict[str, Any]:
         raise FacelatchError(f"{path}: not UTF-8 text. Save it as UTF-8.") from None
     except (ValueError, RecursionError) as error:
         raise FacelatchError(
-            f"{path}: {error}. Write each key once, as key = value, with text in straight "
-            "quotes (single ones if it has a backslash), true and false in lower case, and a "
-            "point in decimals."
+            f"{path}: {error}. Write each key once, as key = value with plain spaces, text in "
+            "straight quotes (single ones if it has a backslash), true and false in lower case, "
+            "and a point in decimals."
         ) from None
 
 
@@ -79,7 +79,9 @@ def _problems(table: dict[str, Any], section: type[Section], prefix: str) -> Ite
                 msgspec.convert(value, field.type)
             except msgspec.ValidationError:
                 shown = "" if field.name in _SECRETS else f", not {value!r:.60}"
-                yield f"{label} must be {_expected(field.type)}{shown}."
+                expected = _expected(field.type)
+                quoted = isinstance(value, str) and '"' not in expected and "quotes" not in expected
+                yield f"{label} must be {expected}{shown}.{' Use no quotes.' if quoted else ''}"
         elif field.required:
             yield f"{label} is missing. Add it: {_expected(field.type)}."
 

@@ -57,6 +57,7 @@ def test_another_encoding_is_named(tmp_path, encoding):
     [
         (CLEAN + "rotaton = 90", "[camera] rotaton is not a setting. Did you mean rotation?"),
         (CLEAN + "rotation = 45", "rotation must be 0, 90, 180 or 270 degrees clockwise, not 45"),
+        (CLEAN + 'rotation = "180"', "not '180'. Use no quotes."),
         (CLEAN + "relay_pin = 4", "Move it under [door]"),
         (CLEAN + "fps = nan", "fps must be a number"),
         (TOP, "[camera] source is missing"),

@@ -1,0 +1,51 @@
+import dataclasses
+
+import msgspec
+import pytest
+
+from edge_runtime.bundle.archive import open_bundle
+from export.signing import write_bundle
+from tests.brokers import Broker
+from tests.installations import Installation
+
+
+@pytest.fixture
+def door(tmp_path, nuaa_site, liveness_model):
+    installation = Installation(tmp_path, nuaa_site.bundle, nuaa_site.key)
+    yield installation
+    installation.stop(kill=True)
+
+
+@pytest.fixture
+def broker(program, tmp_path):
+    with Broker(program("mosquitto"), tmp_path / "broker", tls=True, password="secret") as broker:
+        yield broker
+
+
+@pytest.fixture(scope="session")
+def visits(data):
+    """Folders of frames: resident 0004 and 0007 on other dates, a stranger, and a photo of 0004."""
+    live = data("nuaa") / "live"
+    return {
+        "0004": live / "0004" / "0004_01_00_02",
+        "0007": live / "0007" / "0007_01_00_02",
+        "stranger": live / "0012" / "0012_01_07_03",
+        "photo": min((data("nuaa") / "print" / "0004").iterdir()),
+    }
+
+
+@pytest.fixture
+def amend(door, nuaa_site):
+    """Flash the door a newer bundle, in which one person's record has these fields."""
+
+    def flash(name, /, **fields):
+        bundle = open_bundle(nuaa_site.bundle)
+        people = tuple(
+            msgspec.structs.replace(person, **fields) if person.name == name else person
+            for person in bundle.recipe.people
+        )
+        recipe = msgspec.structs.replace(bundle.recipe, people=people)
+        changed = dataclasses.replace(bundle, recipe=recipe)
+        return write_bundle(door.folder / "door.bundle", changed, nuaa_site.key).manifest.serial
+
+    return flash

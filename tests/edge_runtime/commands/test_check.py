@@ -1,0 +1,51 @@
+from contextlib import closing
+from datetime import date
+
+import cv2
+from msgspec.structs import asdict
+
+from tests.brokers import HOST, free_port
+from tests.terminals import Cable
+
+
+def parts(result, status):
+    return {line.split()[1] for line in result.stdout.splitlines() if line.startswith(status)}
+
+
+def test_a_sound_door_passes_without_unlocking_or_keeping_a_picture(door, broker, visits):
+    door.show(visits["0004"])
+    with closing(Cable(door.folder / "tty")) as cable:
+        door.configure(mqtt=asdict(broker.settings), serial={"port": cable.path})
+        result = door.run("check", "--seconds", "2")
+        assert [event["type"] for event in cable.events()] == ["check"]
+    assert result.returncode == 0, result.stdout
+    assert parts(result, "ok") == {
+        "relay", "memory", "bundle", "networks", "camera", "face", "speed", "broker", "serial",
+        "clock", "log",
+    }  # fmt: skip
+    for words in "with int8", "with float", "px wide", "light", "sharpness":
+        assert words in result.stdout
+    assert (door.history(), list(door.state.iterdir())) == ([], [])
+
+
+def test_a_pulse_and_a_snapshot_on_request(door, visits):
+    door.show(visits["0004"])
+    snapshot = door.folder / "view.png"
+    assert door.run("check", "--seconds", "1", "--pulse", "--snapshot", snapshot).returncode == 0
+    assert door.history() == [1, 0]
+    assert (cv2.imread(str(snapshot)) == (80, 220, 80)).all(axis=2).sum() > 500
+    assert snapshot.stat().st_mode & 0o077 == 0
+
+
+def test_every_broken_part_is_named_in_one_run(door, amend):
+    amend("0007", valid_until=date(2999, 1, 1))
+    (door.folder / "synchronized").unlink()
+    door.configure(
+        camera={"source": "absent.mp4"},
+        recognition={"memory_mib": 64},
+        mqtt={"host": HOST, "port": free_port()},
+        serial={"port": door.folder / "gone"},
+    )
+    result = door.run("check")
+    assert result.returncode == 1
+    assert parts(result, "FAIL") == {"camera", "memory", "broker", "serial", "clock"}
