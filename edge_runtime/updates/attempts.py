@@ -30,7 +30,7 @@ class Attempts:
             self._unfinished = [other for other in self._unfinished if other != str(serial)]
             self._write(self._unfinished)
 
-    def forget_before(self, serial: int) -> None:
+    def forget_up_to(self, serial: int) -> None:
         self._unfinished = [s for s in self._unfinished if s.isdecimal() and int(s) > serial]
         self._write(self._unfinished)
 

@@ -71,7 +71,7 @@ class Receiver:
 
     def _on_head(self, _client: Client, _data: object, message: MQTTMessage) -> None:
         with self._changed:
-            self._head, self._overtaken = message.payload, True
+            self._head, self._overtaken = bytes(message.payload), True
             self._changed.notify_all()
 
     def _work(self) -> None:
@@ -87,6 +87,11 @@ class Receiver:
                 settled = self._take(self._channel, head) if head and self._channel else True
             except _Interrupted:
                 continue
+            except (OSError, MemoryError) as error:
+                self._store.refuse(
+                    None, FacelatchError(f"{_LABEL}: {error!r}. It will be retried.")
+                )
+                settled = False
             longer = min(2 * pause, _LONGEST_RETRY_SECONDS) if pause else _RETRY_SECONDS
             pause = None if settled else longer
 
@@ -120,7 +125,7 @@ class Receiver:
 
         def on_piece(_client: Client, _data: object, message: MQTTMessage) -> None:
             with self._changed:
-                arrived[:] = [message.payload]
+                arrived[:] = [bytes(message.payload)]
                 self._changed.notify_all()
 
         client.message_callback_add(piece_topic, on_piece)

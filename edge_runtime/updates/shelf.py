@@ -11,15 +11,16 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import msgspec
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
 from edge_runtime.bundle.archive import (
     MANIFEST,
     SIGNATURE,
     Bundle,
-    _chunks,
-    _explaining,
-    _verified_manifest,
+    explaining,
+    member_chunks,
+    verified_manifest,
 )
 from edge_runtime.bundle.contents import describe
 from edge_runtime.bundle.keys import key_hex
@@ -46,21 +47,26 @@ class Signed:
     @staticmethod
     def verify(source: Path, raw: bytes, key: Ed25519PublicKey) -> "Signed":
         signature, text = raw[:SIGNATURE_BYTES], raw[SIGNATURE_BYTES:]
-        return Signed(_verified_manifest(source, text, signature, key), raw)
+        try:
+            return Signed(verified_manifest(source, text, signature, key), raw)
+        except (ValueError, RecursionError, msgspec.DecodeError) as error:
+            raise FacelatchError(
+                f"{source}: its manifest is altered or damaged ({error}). Flash again."
+            ) from None
 
     @staticmethod
     def of_file(path: Path, key: Ed25519PublicKey) -> "Signed":
         """Reads the manifest alone, which takes far less time than checking the whole file."""
-        with _explaining(path), zipfile.ZipFile(path) as archive:
-            signature = b"".join(_chunks(archive, SIGNATURE, SIGNATURE_BYTES))
-            text = b"".join(_chunks(archive, MANIFEST, MAX_MANIFEST_BYTES))
+        with explaining(path), zipfile.ZipFile(path) as archive:
+            signature = b"".join(member_chunks(archive, SIGNATURE, SIGNATURE_BYTES))
+            text = b"".join(member_chunks(archive, MANIFEST, MAX_MANIFEST_BYTES))
             return Signed.verify(path, signature + text, key)
 
 
 def members_of_file(path: Path) -> Fetch:
     def fetch(name: str, member: Member) -> Iterator[bytes]:
-        with _explaining(path), zipfile.ZipFile(path) as archive:
-            yield from _chunks(archive, name, member.size)
+        with explaining(path), zipfile.ZipFile(path) as archive:
+            yield from member_chunks(archive, name, member.size)
 
     return fetch
 
@@ -80,22 +86,18 @@ class Shelf:
 
     def signed(self, serial: int) -> Signed:
         path = self._manifest_path(serial)
-        with _explaining(path):
+        with explaining(path):
             return Signed.verify(path, path.read_bytes(), self._key)
 
     def holds(self, member: Member) -> bool:
-        return (self.folder / member.sha256).is_file()
-
-    def discard_if_damaged(self, member: Member) -> None:
-        path = self.folder / member.sha256
-        with suppress(OSError):
-            with path.open("rb") as file:
-                digest = hashlib.file_digest(file, "sha256").hexdigest()
-            if digest != member.sha256:
-                path.unlink()
+        try:
+            with (self.folder / member.sha256).open("rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest() == member.sha256
+        except OSError:
+            return False
 
     def stock(self, manifest: Manifest, fetch: Fetch) -> None:
-        """Fetch and check each member that is not here yet."""
+        """Fetch and check each member that is missing or damaged."""
         for name, member in manifest.members.items():
             if self.holds(member):
                 continue
@@ -116,8 +118,6 @@ class Shelf:
                 data = path.read_bytes()
                 if describe(data) == manifest.members[name]:
                     return data
-                # Gone, it is fetched again from the next bundle or update that has it.
-                path.unlink()
             raise FacelatchError(f"{path}: the stored {name} is damaged or missing. Flash again.")
 
         signature, text = signed.raw[:SIGNATURE_BYTES], signed.raw[SIGNATURE_BYTES:]
@@ -134,7 +134,7 @@ class Shelf:
                 kept |= {member.sha256 for member in self.signed(serial).manifest.members.values()}
             kept.add(self._manifest_path(serial).name)
         # Manifests go first, so that none outlives its members.
-        for path in sorted(self.folder.glob("*"), key=lambda path: not path.suffix):
+        for path in sorted(self.folder.glob("*"), key=lambda path: path.suffix != ".manifest"):
             if path.name not in kept:
                 with suppress(OSError):
                     path.unlink()

@@ -7,6 +7,7 @@ from msgspec import Meta, Struct
 
 from edge_runtime.bundle.manifest import Manifest, Precision
 from edge_runtime.errors import FacelatchError
+from edge_runtime.limits import MAX_BUNDLE_BYTES, MIB
 
 # Under the state folder. SSH leaves a bundle there and reads the door's answer.
 INBOX = "inbox"
@@ -31,11 +32,9 @@ class BundleStatus(Struct, frozen=True):
     # The key that the door trusts, in hex.
     signer: str
     budget: Budget
-    # The bundle in use, and the newest one taken, whose roster holds. They differ after a fallback.
+    # The bundle in use, and the newest one on disk, whose roster holds even after a fallback.
     serial: Serial = 0
     roster_serial: Serial = 0
-    # Hashes of the graphs that the door has, which an update need not carry.
-    graphs: tuple[str, ...] = ()
     refusal: Refusal | None = None
 
 
@@ -44,6 +43,10 @@ def serial_text(serial: int) -> str:
 
 
 def require_fit(label: object, manifest: Manifest, budget: Budget) -> None:
+    if sum(member.size for member in manifest.members.values()) > MAX_BUNDLE_BYTES:
+        raise FacelatchError(
+            f"{label}: is over the limit of {MAX_BUNDLE_BYTES // MIB} MiB. Enrol fewer people."
+        )
     needed = manifest.memory_mib.get(budget.precision)
     if needed is None:
         raise FacelatchError(f"{label}: has no {budget.precision} networks. Train again.")

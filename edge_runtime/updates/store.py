@@ -161,7 +161,7 @@ class BundleStore(Generic[Loaded]):
         self._roster.save(self._state_dir)
         older = [other for other in self._shelf.serials() if other < serial]
         self._shelf.keep_only([serial, *([previous] if previous in older else older[:1])])
-        self._attempts.forget_before(serial)
+        self._attempts.forget_up_to(serial)
         self._refusal = None
         self._reported.clear()
         people = len(self._roster.people)

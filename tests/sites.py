@@ -1,0 +1,117 @@
+"""Small signed bundles without faces, and doors that take them without a camera."""
+
+import hashlib
+import resource
+import zipfile
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from edge_runtime.access.model import Person
+from edge_runtime.bundle.contents import Contents, pack_arrays
+from edge_runtime.bundle.keys import load_public_key, load_signing_key
+from edge_runtime.bundle.manifest import GALLERY, Calibration, Recipe
+from edge_runtime.updates.channel import Channel, update_key_text
+from edge_runtime.updates.status import Budget
+from edge_runtime.updates.store import BundleStore
+
+NETWORK = np.random.default_rng(0).bytes(300_000)
+
+
+def template(name):
+    return np.frombuffer(hashlib.sha512(name.encode()).digest(), np.uint8)
+
+
+class Site:
+    """A signing key in a folder, and the bundles that it signs."""
+
+    def __init__(self, folder):
+        from export.signing import ensure_key
+
+        self.folder = Path(folder)
+        self.key = self.folder / "signing.key"
+        ensure_key(self.key)
+        self.public_key = load_public_key(Path(f"{self.key}.pub"))
+        self.update_key = self.folder / "update.key"
+        self.update_key.write_text(update_key_text(load_signing_key(self.key)))
+        self.channel = Channel.from_file(self.update_key, self.public_key.public_bytes_raw().hex())
+        self.serials = {}
+
+    def sign(self, *names, rules=None, network=NETWORK, settings=None):
+        from export.signing import write_bundle
+
+        people = tuple(Person(name) for name in names)
+        calibration = Calibration(0.001, 0.001, 0.05, "none")
+        gallery = {"owner": np.arange(len(names)), "rows": np.array([template(n) for n in names])}
+        contents = Contents.in_memory(
+            Recipe("sface", "yunet", people, calibration, settings or {}, rules),
+            {"network.onnx": network, GALLERY: pack_arrays(gallery)},
+        )
+        path = self.folder / f"{len(self.serials)}.bundle"
+        self.serials[path] = write_bundle(path, contents, self.key).manifest.serial
+        return path
+
+
+def read_all(bundle):
+    """Stands for loading: reads every member, and fails when the bundle's settings say so."""
+    if bundle.recipe.settings.get("broken"):
+        raise RuntimeError("the graph\nis invalid")
+    return {name: bundle.read(name) for name in bundle.members}
+
+
+class Door:
+    """A bundle store in a folder, with all that it has reported."""
+
+    def __init__(self, folder, key, memory_mib=4096, admit=read_all):
+        self.state = Path(folder) / "state"
+        self.state.mkdir(parents=True, exist_ok=True)
+        self.file = Path(folder) / "door.bundle"
+        self.reports = []
+        budget = Budget(memory_mib, "int8")
+        self.store = BundleStore(
+            self.state, self.file, key, budget, admit, lambda *said: self.reports.append(said)
+        )
+
+    def put(self, bundle):
+        self.file.unlink(missing_ok=True)
+        self.file.write_bytes(bundle.read_bytes())
+        return self
+
+    def start(self):
+        self.store.start()
+        return self
+
+    @property
+    def admitted(self):
+        """Those whom the bundle in use knows and the roster in force lets in."""
+        active = self.store.active
+        access = active.roster.access("front")
+        return [p.name for p in active.bundle.recipe.people if not access.refusal(p.name, None)]
+
+    @property
+    def outcomes(self):
+        return [outcome for outcome, _ in self.reports]
+
+
+def altered(path, member):
+    """A copy of a bundle with one bit of one member flipped."""
+    copy = path.with_suffix(".altered")
+    with zipfile.ZipFile(path) as source, zipfile.ZipFile(copy, "w") as archive:
+        for name in source.namelist():
+            data = bytearray(source.read(name))
+            if name == member:
+                data[len(data) // 2] ^= 1
+            archive.writestr(name, data)
+    return copy
+
+
+@contextmanager
+def no_room(limit):
+    """Writes fail past `limit` bytes of a file, as they do on a full disk."""
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (limit, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
