@@ -52,9 +52,8 @@ def _checked_keys(where: str, table: dict[str, Any], known: tuple[str, ...]) -> 
             raise FacelatchError(f"{where}: has {key} twice. Keep one of them.")
         if key not in known:
             if key in _SITE_KEYS + _PERMIT_KEYS:
-                advice = (
-                    f" Move it {'above the first' if key in _SITE_KEYS else 'under'} [[allow]]."
-                )
+                place = "above the first" if key in _SITE_KEYS else "under"
+                advice = f" Move it {place} [[allow]]."
             else:
                 advice = Names(known).suggestion(key) or f" Use {', '.join(known)}."
             raise FacelatchError(f"{where}: {typed!r} does not belong here.{advice}")
