@@ -1,0 +1,130 @@
+"""`facelatch provision`: write all that a Raspberry Pi needs to become a door."""
+
+import argparse
+import re
+from pathlib import Path
+
+import msgspec
+from cryptography import x509
+
+from edge_runtime.access.policy import Access
+from edge_runtime.bundle.archive import open_bundle
+from edge_runtime.bundle.keys import load_signing_key
+from edge_runtime.console import say
+from edge_runtime.device.settings import Settings
+from edge_runtime.device.settings_file import check_settings, read_table
+from edge_runtime.errors import FacelatchError
+from firmware_config.broker.address import ADDRESS_FORM, add_ca_argument, broker_settings
+from firmware_config.broker.register import Register
+from firmware_config.commands.options import add_key_argument
+from firmware_config.flashing.card import flash_card
+from firmware_config.flashing.checks import require_acceptable
+from firmware_config.pi import places
+from firmware_config.pi.boards import BOARDS
+from firmware_config.pi.boot import apply_boot_settings, boot_settings
+from firmware_config.provisioning.door_file import PATHS, Table, board_table, merged
+from firmware_config.provisioning.kit import first_status, kit_files, write_kit
+
+# As wired in docs/install.md. The Pi's own pull keeps each of these locked while it powers up.
+_RELAY_PINS = {"high": 17, "low": 5}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "target", type=Path, metavar="TARGET", help="the card's boot partition, or any folder"
+    )
+    parser.add_argument("--board", required=True, choices=BOARDS)
+    parser.add_argument("--name", help="the door's name, as rules.toml has it")
+    parser.add_argument("--bundle", type=Path, help="the door's first bundle")
+    parser.add_argument(
+        "--relay",
+        choices=_RELAY_PINS,
+        help="the level that unlocks: high on GPIO 17, or low on GPIO 5",
+    )
+    parser.add_argument("--broker", help=ADDRESS_FORM)
+    parser.add_argument("--time-server", metavar="HOST", help="for a site without internet")
+    parser.add_argument(
+        "--settings", type=Path, metavar="FILE", help="any of the door's settings, in TOML"
+    )
+    add_key_argument(parser)
+    add_ca_argument(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    target, board = arguments.target, BOARDS[arguments.board]
+    key = load_signing_key(arguments.key)
+    settings, extras = _settings(arguments)
+    # Every check comes before the first write.
+    boot_settings(board, settings)
+    bundle = open_bundle(arguments.bundle) if arguments.bundle else None
+    if bundle:
+        require_acceptable(arguments.bundle, bundle.manifest, first_status(settings, key))
+        recipe = bundle.recipe
+        if not Access(recipe.people, recipe.rules, settings.name).has_rule:
+            raise FacelatchError(
+                f"{arguments.bundle}: no rule lets anyone through a door named {settings.name!r}. "
+                "Correct --name, or add the door to rules.toml and train again."
+            )
+    if not target.parent.is_dir():
+        raise FacelatchError(f"{target}: {target.parent} does not exist. Is the card mounted?")
+
+    write_kit(target / places.KIT, kit_files(arguments.board, settings, key) | extras)
+    apply_boot_settings(target, board, settings)
+    if bundle:
+        flash_card(arguments.bundle, bundle, target)
+    if settings.mqtt:
+        Register(arguments.key, settings.mqtt.address).add([settings.name])
+
+    say(f"Wrote the kit for {settings.name!r}, a {board.title}, to {target / places.KIT}.")
+    if settings.door is None:
+        say("It has no relay, so it will report faces and unlock nothing. See --relay.")
+    if bundle is None:
+        say("It has no bundle. Give it one with 'facelatch flash'.")
+    if (target / "config.txt").exists():
+        say(f"Start the Pi from the card and run: sudo sh {places.BOOT / places.KIT}/install.sh")
+    else:
+        say(f"This is not a card. Copy it to the Pi and run: sudo sh {places.KIT}/install.sh")
+    return 0
+
+
+def _settings(arguments: argparse.Namespace) -> tuple[Settings, dict[str, bytes]]:
+    """The checked settings, and the files that they call for."""
+    own = read_table(arguments.settings) if arguments.settings else {}
+    table = merged(board_table(BOARDS[arguments.board]), own, _flags(arguments, own), PATHS)
+    if "name" not in table:
+        raise FacelatchError("the door has no name. Give it one with --name.")
+    settings = check_settings(table, arguments.settings or "the options")
+    extras = {}
+    if settings.mqtt and (ca_file := arguments.ca_file or settings.mqtt.ca_file):
+        folder = Path() if arguments.ca_file else arguments.settings.parent
+        extras[places.BROKER_CA] = _certificates(folder / Path(ca_file).expanduser())
+        installed = str(places.SETTINGS_DIR / places.BROKER_CA)
+        mqtt = msgspec.structs.replace(settings.mqtt, ca_file=installed)
+        settings = msgspec.structs.replace(settings, mqtt=mqtt)
+    if host := arguments.time_server:
+        if not re.fullmatch(r"[\w.:-]+", host, re.ASCII):
+            raise FacelatchError(f"{host}: not a time server. Give its host name or address.")
+        extras[places.TIME_SERVER] = f"[Time]\nNTP={host}\n".encode()
+    return settings, extras
+
+
+def _flags(arguments: argparse.Namespace, own: Table) -> Table:
+    table: Table = {}
+    if arguments.name is not None:
+        table["name"] = arguments.name
+    if arguments.relay:
+        pin = {"door": {"relay_pin": _RELAY_PINS[arguments.relay]}}
+        polarity = {"door": {"relay_active": arguments.relay}}
+        table |= merged(pin, {"door": own.get("door", {})}, polarity)
+    if arguments.broker:
+        table["mqtt"] = msgspec.to_builtins(broker_settings(arguments.broker, arguments.ca_file))
+    return table
+
+
+def _certificates(path: Path) -> bytes:
+    data = path.read_bytes()
+    try:
+        x509.load_pem_x509_certificates(data)
+    except ValueError:
+        raise FacelatchError(f"{path}: not a certificate. Name the CA's, in PEM form.") from None
+    return data

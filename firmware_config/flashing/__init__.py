@@ -1,0 +1,1 @@
+"""Getting a bundle to one door, on its card or over SSH."""

@@ -1,0 +1,31 @@
+"""The door's checks, made on the desktop, where the remedy is at hand."""
+
+from pathlib import Path
+
+import msgspec
+
+from edge_runtime.bundle.manifest import Manifest
+from edge_runtime.errors import FacelatchError
+from edge_runtime.updates.status import BundleStatus, require_fit, require_not_older
+
+
+def read_status(origin: object, data: bytes, advice: str) -> BundleStatus:
+    try:
+        return msgspec.json.decode(data, type=BundleStatus)
+    except (msgspec.DecodeError, ValueError):
+        raise FacelatchError(f"{origin}: does not tell the door's state. {advice}") from None
+
+
+def require_acceptable(path: Path, manifest: Manifest, door: BundleStatus) -> None:
+    require_signer(path, manifest, door.signer)
+    require_not_older(path, manifest.serial, door.roster_serial)
+    require_fit(path, manifest, door.budget)
+
+
+def require_signer(path: Path, manifest: Manifest, trusted: str) -> None:
+    if manifest.signer != trusted:
+        raise FacelatchError(
+            f"{path}: is signed with key {manifest.signer[:16]}, and the door trusts key "
+            f"{trusted[:16]}. Restore that key from its backup and train with --key, or re-key "
+            "the door: run 'facelatch provision' with the new key, then install.sh on the door."
+        )

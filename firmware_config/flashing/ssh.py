@@ -1,0 +1,97 @@
+"""Flashing through the system's ssh, in one connection, so that a password is asked for once."""
+
+import secrets
+import shlex
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+from urllib.parse import unquote
+
+from edge_runtime.bundle.archive import Bundle
+from edge_runtime.errors import FacelatchError
+from edge_runtime.updates.status import BUNDLE_SUFFIX, INBOX, INBOX_STATUS
+from firmware_config.flashing.checks import read_status, require_acceptable
+from firmware_config.pi import places
+
+ANSWER_SECONDS = 120
+_MARK = b"facelatch-status "
+# Tells the door's status, receives the bundle whole or not at all, waits, and tells it again.
+_SCRIPT = f"""
+cd "$1" 2>/dev/null && [ -w . ] && [ -r {INBOX_STATUS} ] || exit 3
+tell() {{ printf '\\n{_MARK.decode()}%s\\n' "$(cat {INBOX_STATUS})"; }}
+tell
+umask 022
+trap 'rm -f ".$2"' EXIT
+trap 'exit 4' HUP PIPE TERM
+cat >".$2" && [ "$(wc -c <".$2")" -eq "$3" ] && sync ".$2" && mv ".$2" "$2{BUNDLE_SUFFIX}" || exit 4
+waits=$(($4 * 5))
+while [ -e "$2{BUNDLE_SUFFIX}" ] && [ "$waits" -gt 0 ]; do sleep 0.2; waits=$((waits - 1)); done
+tell
+[ ! -e "$2{BUNDLE_SUFFIX}" ] || exit 5
+"""
+_FAILURES = {
+    3: "has no door that this user may flash. Run install.sh there as this user, and reboot.",
+    4: "did not receive the whole bundle. Check its free space, and flash again.",
+    5: "has the bundle but has not taken it. Look at 'systemctl status facelatch' there.",
+}
+_DEFAULT_OPTIONS = ("ConnectTimeout=15", "ServerAliveInterval=15")
+
+
+def flash_ssh(
+    path: Path,
+    bundle: Bundle,
+    target: str,
+    options: Sequence[str] = (),
+    answer_seconds: int = ANSWER_SECONDS,
+) -> None:
+    """Returns once the door runs the bundle. `target` is USER@HOST or an ssh:// address."""
+    destination, state_dir = _split(target)
+    # Named by serial, so that bundles left for a stopped door are taken in order.
+    name = f"{bundle.manifest.serial}-{secrets.token_hex(4)}"
+    arguments = [state_dir / INBOX, name, path.stat().st_size, answer_seconds]
+    remote = shlex.join(["sh", "-c", _SCRIPT, "sh", *map(str, arguments)])
+    program = shutil.which("ssh")
+    if program is None:
+        raise FacelatchError("ssh: is not installed. Install the OpenSSH client, or flash a card.")
+    command = [program, "-T", *(f"-o{option}" for option in (*options, *_DEFAULT_OPTIONS))]
+    with tempfile.TemporaryFile() as complaints:
+        with subprocess.Popen(
+            [*command, "--", destination, remote],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=complaints,
+            bufsize=0,
+        ) as ssh:
+            assert ssh.stdin and ssh.stdout
+            # A login script may print lines of its own.
+            told = (line.removeprefix(_MARK) for line in ssh.stdout if line.startswith(_MARK))
+            if before := next(told, None):
+                status = read_status(target, before, "Restart the door's service.")
+                require_acceptable(path, bundle.manifest, status)
+                with suppress(BrokenPipeError), path.open("rb") as file:
+                    shutil.copyfileobj(file, ssh.stdin)
+            ssh.stdin.close()
+            after = next(told, None)
+        complaints.seek(0)
+        complaint = complaints.read().decode(errors="replace").strip().splitlines()[-1:]
+    if after:
+        status = read_status(target, after, "Restart the door's service.")
+        if status.serial == status.roster_serial == bundle.manifest.serial:
+            return
+        if status.refusal and (
+            not ssh.returncode or status.refusal.serial == bundle.manifest.serial
+        ):
+            raise FacelatchError(f"{target}: the door says: {status.refusal.reason}")
+    cause = f"ssh failed ({''.join(complaint)}). Check that 'ssh {destination}' logs in."
+    raise FacelatchError(f"{target}: {_FAILURES.get(ssh.returncode, cause)}")
+
+
+def _split(target: str) -> tuple[str, PurePosixPath]:
+    """The destination for ssh, and the state folder, which an ssh:// address may name."""
+    if not target.startswith("ssh://"):
+        return target, places.STATE_DIR
+    host, _, folder = target.removeprefix("ssh://").partition("/")
+    return f"ssh://{host}", PurePosixPath("/", unquote(folder)) if folder else places.STATE_DIR

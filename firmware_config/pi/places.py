@@ -1,0 +1,18 @@
+"""Where things lie on the card and on an installed Pi. install.sh and the unit agree with this."""
+
+from pathlib import PurePosixPath
+
+BOOT = PurePosixPath("/boot/firmware")
+SETTINGS_DIR = PurePosixPath("/etc/facelatch")
+STATE_DIR = PurePosixPath("/var/lib/facelatch")
+
+# The folder on the boot partition, and the files in it.
+KIT = "facelatch"
+BOARD = "board"
+BROKER_CA = "broker-ca.pem"
+BUNDLE = "door.bundle"
+SETTINGS = "door.toml"
+STATUS = "status.json"
+TIME_SERVER = "timesyncd.conf"
+TRUSTED_KEY = "trusted.pub"
+UPDATE_KEY = "update.key"

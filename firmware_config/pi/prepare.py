@@ -1,0 +1,58 @@
+"""Runs as root before the service starts: keeps the boot partition and the door in step."""
+
+import shutil
+import sys
+from pathlib import Path
+
+from edge_runtime.bundle.keys import load_public_key
+from edge_runtime.console import say
+from edge_runtime.device.settings import Settings
+from edge_runtime.device.settings_file import load_settings
+from edge_runtime.errors import FacelatchError
+from edge_runtime.files import replacing
+from edge_runtime.updates.roster import Roster, keep
+from edge_runtime.updates.shelf import Shelf
+from edge_runtime.updates.status import INBOX, Budget, BundleStatus
+from firmware_config.pi import places
+from firmware_config.pi.boards import BOARDS
+from firmware_config.pi.boot import apply_boot_settings
+
+
+def prepare(boot: Path, settings_dir: Path) -> None:
+    settings = load_settings(settings_dir / places.SETTINGS)
+    kit = boot / places.KIT
+    # Settings on the card belong to a kit that is still to be installed, perhaps with a new key.
+    if (kit / places.SETTINGS).exists():
+        say(f"A new kit is waiting. Install it with: sudo sh {kit / 'install.sh'}")
+        return
+    board = BOARDS[(settings_dir / places.BOARD).read_text().strip()]
+    if apply_boot_settings(boot, board, settings):
+        say("The boot settings have changed. Reboot for them to hold.")
+    _note_status(kit, settings)
+    if (kit / places.BUNDLE).exists():
+        _move(kit / places.BUNDLE, Path(settings.state_dir) / INBOX / places.BUNDLE)
+
+
+def _note_status(kit: Path, settings: Settings) -> None:
+    """Lets `flash` catch on the desktop what the door would refuse."""
+    state_dir = Path(settings.state_dir)
+    roster = Roster.newest(state_dir, Shelf(state_dir, load_public_key(Path(settings.trusted_key))))
+    budget = Budget(settings.recognition.memory_mib, settings.recognition.networks)
+    keep(kit / places.STATUS, BundleStatus(roster.signer, budget, 0, roster.serial), 0o644)
+
+
+def _move(bundle: Path, destination: Path) -> None:
+    """Anyone can read the boot partition, and a copy there would outlive its people's removal."""
+    if destination.parent.is_symlink():
+        raise FacelatchError(f"{destination.parent}: is a link. Run install.sh again.")
+    with bundle.open("rb") as source, replacing(destination) as copy:
+        shutil.copyfileobj(source, copy)
+    bundle.unlink()
+
+
+if __name__ == "__main__":
+    try:
+        prepare(Path(places.BOOT), Path(places.SETTINGS_DIR))
+    except (FacelatchError, OSError) as error:
+        say(f"facelatch: {error}")
+        sys.exit(1)

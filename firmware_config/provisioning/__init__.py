@@ -1,0 +1,1 @@
+"""Writing the kit that installs a door."""

@@ -1,0 +1,192 @@
+import json
+import shutil
+import subprocess
+import sys
+import zipfile
+
+import pytest
+
+from edge_runtime.access.model import Permit, Rules
+from edge_runtime.device.settings_file import load_settings
+from edge_runtime.updates.channel import Channel
+from facelatch.cli import main
+from firmware_config.pi.prepare import prepare
+from tests.brokers import write_certificate
+from tests.sites import Door, Site, altered
+
+CMDLINE = "console=serial0,115200 console=tty1 rootwait systemd.run=/boot/firstrun.sh\n"
+CONFIG = "camera_auto_detect=1\n[cm5]\ndtoverlay=dwc2"
+
+
+@pytest.fixture
+def site(tmp_path):
+    return Site(tmp_path / "site")
+
+
+@pytest.fixture
+def card(tmp_path):
+    card = tmp_path / "bootfs"
+    card.mkdir()
+    (card / "config.txt").write_text(CONFIG)
+    (card / "cmdline.txt").write_text(CMDLINE)
+    return card
+
+
+@pytest.fixture
+def provision(site, card):
+    def run(*words, board="pi4", name="front", settings=None):
+        if settings:
+            (site.folder / "own.toml").write_text(settings, encoding="utf-8-sig")
+            words += ("--settings", site.folder / "own.toml")
+        words = ("provision", card, "--board", board, "--name", name, "--key", site.key, *words)
+        return main(list(map(str, words)))
+
+    return run
+
+
+def boot_lines(card):
+    return [
+        line for line in (card / "facelatch-boot.txt").read_text().splitlines() if line[0] != "#"
+    ]
+
+
+def test_the_kit_holds_settings_keys_and_bundle(provision, site, card, monkeypatch):
+    monkeypatch.setenv("FACELATCH_MQTT_PASSWORD", 'p"\\ss\x7f😀')
+    certificate, _ = write_certificate(site.folder)
+    bundle, name = site.sign("ann"), 'Tür "1"\n$(x)'
+    options = "--broker", "mqtts://door@broker.example", "--ca-file", certificate
+    own = "[camera]\nrotation = 180\n[door]\nsensor_pin = 27\n"
+    assert provision(*options, "--bundle", bundle, "--relay", "high", name=name, settings=own) == 0
+    kit = card / "facelatch"
+    settings = load_settings(kit / "door.toml")
+    assert (settings.name, settings.mqtt.password) == (name, 'p"\\ss\x7f😀')
+    assert (settings.camera.source, settings.camera.rotation) == ("picamera2", 180)
+    assert settings.door.pins == {"relay_pin": 17, "sensor_pin": 27}
+    assert settings.mqtt.address == ("broker.example", 8883)
+    assert (kit / "broker-ca.pem").read_bytes() == certificate.read_bytes()
+    assert (kit / "door.bundle").read_bytes() == bundle.read_bytes()
+    assert (
+        Channel.from_file(kit / "update.key", "").unseal("t", site.channel.seal("t", b"x")) == b"x"
+    )
+    assert not any(b"PRIVATE KEY" in path.read_bytes() for path in kit.iterdir())
+    assert (kit / "door.toml").stat().st_mode & 0o077 == 0
+
+
+@pytest.mark.parametrize(
+    ("board", "relay", "lines"),
+    [
+        ("pi5", "high", ["gpio=17=op,dl", "dtoverlay=uart0-pi5"]),
+        (
+            "zero2w",
+            "low",
+            [
+                *("gpio=5=op,dh", "enable_uart=1", "dtoverlay=disable-bt"),
+                *("dtparam=i2c_arm=on", "dtoverlay=i2c-rtc,ds3231"),
+            ],
+        ),
+    ],
+)
+def test_boot_settings_follow_the_board_and_are_added_once(provision, card, board, relay, lines):
+    own = '[serial]\nport = "/dev/ttyAMA0"\n[clock]\nreal_time_clock = true\n'
+    for _ in range(2):
+        assert provision("--relay", relay, board=board, settings=own) == 0
+    assert boot_lines(card) == ["dtparam=strict_gpiod", *lines]
+    assert (card / "config.txt").read_text() == CONFIG + "\n[all]\ninclude facelatch-boot.txt\n"
+    assert (card / "cmdline.txt").read_text() == CMDLINE.replace(
+        "console=serial0,115200", "cgroup_enable=memory"
+    )
+
+
+@pytest.mark.parametrize(
+    ("own", "message"),
+    [
+        ("[door]\nrelay_pin = 17", "relay_active is missing"),
+        ("[camera]\nrotaton = 90", "Did you mean rotation?"),
+        (
+            '[door]\nrelay_pin = 14\nrelay_active = "high"\n[serial]\nport = "/dev/ttyAMA0"',
+            "GPIO 14 is needed by the serial port",
+        ),
+        ("[recognition]\nmemory_mib = 64", "the door's budget is 64 MiB"),
+        ("[camera]\nfps = 5", "no rule lets anyone through a door named 'front'"),
+    ],
+)
+def test_a_mistake_writes_nothing(provision, site, card, capsys, own, message):
+    bundle = site.sign("ann", rules=Rules("UTC", (Permit(("staff",), ("back",)),)))
+    assert provision("--bundle", bundle, settings=own) == 1
+    assert message in capsys.readouterr().err
+    assert sorted(path.name for path in card.iterdir()) == ["cmdline.txt", "config.txt"]
+
+
+def test_the_wheel_runs_the_device_command_by_itself(provision, card, tmp_path):
+    provision()
+    (wheel,) = card.glob("facelatch/*.whl")
+    site_packages = tmp_path / "installed"
+    with zipfile.ZipFile(wheel) as archive:
+        archive.extractall(site_packages)
+    code = """
+from importlib import metadata
+import firmware_config.pi.prepare as prepare
+(found,) = metadata.distributions(path=["."])
+print(prepare.__file__, *found.requires)
+found.entry_points["facelatch-edge"].load()(["run", "--help"])
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", code], cwd=site_packages, capture_output=True, text=True, check=True
+    )
+    assert done.stdout.startswith(str(site_packages))
+    assert "onnxruntime" in done.stdout
+    assert "scikit-learn" not in done.stdout
+    assert "--config" in done.stdout
+
+
+def test_systemd_accepts_the_unit(provision, card, program, tmp_path):
+    provision(board="zero2w")
+    text = (card / "facelatch/facelatch.service").read_text()
+    assert "\nMemoryMax=320M\n" in text
+    unit = tmp_path / "facelatch.service"
+    unit.write_text(text.replace("/opt/facelatch", sys.prefix))
+    done = subprocess.run([program("systemd-analyze"), "verify", unit], capture_output=True)
+    assert done.returncode == 0
+    assert b"facelatch" not in done.stdout + done.stderr
+
+
+def test_shellcheck_accepts_the_installer(provision, card, program):
+    provision()
+    assert subprocess.run([program("shellcheck"), card / "facelatch/install.sh"]).returncode == 0
+
+
+def test_a_card_takes_only_what_its_door_would(provision, site, card, tmp_path, capsys):
+    older, newer = site.sign("ann", "bob"), site.sign("ann")
+    assert main(["flash", str(newer), str(card)]) == 1
+    assert "run 'facelatch provision' on it first" in capsys.readouterr().err
+    provision()
+    assert main(["flash", str(newer), str(card)]) == 0
+    for bundle, message in [
+        (older, "is older than"),
+        (Site(tmp_path / "other").sign("eve"), "Restore that key from its backup"),
+        (altered(newer, "gallery.npz"), "altered"),
+    ]:
+        assert main(["flash", str(bundle), str(card)]) == 1
+        assert message in capsys.readouterr().err
+    assert (card / "facelatch/door.bundle").read_bytes() == newer.read_bytes()
+
+
+def test_the_pi_takes_the_bundle_off_the_card_and_follows_its_settings(
+    provision, site, card, tmp_path
+):
+    bundle = site.sign("ann")
+    provision("--bundle", bundle, "--relay", "high")
+    kit, door = card / "facelatch", Door(tmp_path / "door", site.public_key)
+    etc = shutil.copytree(kit, tmp_path / "etc")
+    text = (etc / "door.toml").read_text().replace("/etc/facelatch", str(etc))
+    text = text.replace("/var/lib/facelatch", str(door.state)).replace('"high"', '"low"')
+    (etc / "door.toml").write_text(text)
+    prepare(card, etc)
+    assert (kit / "door.bundle").exists(), "the kit is not installed yet"
+    (kit / "door.toml").unlink()
+    prepare(card, etc)
+    assert not (kit / "door.bundle").exists()
+    assert "gpio=17=op,dh" in boot_lines(card)
+    assert door.start().admitted == ["ann"]
+    prepare(card, etc)
+    assert json.loads((kit / "status.json").read_text())["roster_serial"] == site.serials[bundle]
