@@ -70,7 +70,7 @@ class Evidence:
             return
         self._window.append(self._standard.decades(match))
         rise = penalty(self.looks)
-        mean = sum(self._window, start=np.float32(0)) / len(self._window)
+        mean = np.mean(self._window, axis=0)
         view, best = np.unravel_index(np.argmax(mean), match.shape)
         self.fused = float(mean[view, best]) - rise
         self.latest = float(self._window[-1].max()) - rise

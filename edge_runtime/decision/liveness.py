@@ -10,7 +10,9 @@ from edge_runtime.decision.visit import Reason
 _MEMORY = 8
 # One frame's say is limited, however sure the network is.
 _MOST_LOG_ODDS = 8.0
-_LIVE_ABOVE = 1.0
+_LIVE_ABOVE = 0.25
+# A dark or blurred frame that seems fake counts against a face, but only this much.
+_POOR_LOG_ODDS = -1.0
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class SignsOfLife:
         if isinstance(sign, Reason):
             return sign
         if sign.poor and sign.log_odds < 0:
-            self._log_odds.append(max(sign.log_odds, -_LIVE_ABOVE))
+            self._log_odds.append(max(sign.log_odds, _POOR_LOG_ODDS))
             return Reason.POOR_IMAGE
         self._log_odds.append(max(min(sign.log_odds, _MOST_LOG_ODDS), -_MOST_LOG_ODDS))
         if not (sign.log_odds > 0 and fmean(self._log_odds) > _LIVE_ABOVE):

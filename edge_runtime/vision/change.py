@@ -13,8 +13,10 @@ _SCENE_CELLS = (64, 48)
 _CELL_CHANGE = 10
 _MOVED_CELLS = 4
 _FACE_CELLS = 16
-# In squared grey levels. Sensor and codec noise stay below it, and a breathing face does not.
-_LEAST_MOVEMENT = 0.3
+# Movement is the change that shifting parts of the face explains, in squared grey levels. By
+# chance they also explain this share of sensor and codec noise.
+_LEAST_MOVEMENT = 0.15
+_NOISE_EXPLAINED = 0.025
 _SAME_APPEARANCE = 0.75
 
 
@@ -51,9 +53,9 @@ class Glimpse:
             return False
         old, new = (p.astype(np.float32) for p in (self._pixels, _sample(frame[self._region])))
         change = new - old * (new.mean() / max(old.mean(), 1))
-        cells = cv2.resize(change, (_FACE_CELLS, _FACE_CELLS), interpolation=cv2.INTER_AREA)
-        # Averaging 16 pixels leaves a 16th of white noise; the rest allows for a codec's blocks.
-        return bool(cells.var() - change.var() / 5 < _LEAST_MOVEMENT)
+        slopes = cv2.Sobel(old + new, -1, 1, 0), cv2.Sobel(old + new, -1, 0, 1)
+        explained = sum(np.mean(_blocks(change * s) ** 2 / (_blocks(s * s) + 0.01)) for s in slopes)
+        return bool(explained - _NOISE_EXPLAINED * change.var() < _LEAST_MOVEMENT)
 
     def resembles(self, frame: Array, face: Face) -> bool:
         """False after a sudden change, as when a mask comes off or someone else steps in."""
@@ -75,6 +77,10 @@ def _sample(image: Array, width: int = _FACE_CELLS, height: int = _FACE_CELLS) -
 
 def _thumbnail(image: Array, width: int, height: int) -> Array:
     return cv2.resize(_sample(image, width, height), (width, height), interpolation=cv2.INTER_AREA)
+
+
+def _blocks(values: Array) -> Array:
+    return cv2.resize(values, (4, 4), interpolation=cv2.INTER_AREA)
 
 
 def _appearance(pixels: Array) -> Array:

@@ -14,6 +14,11 @@ from edge_runtime.vision.warp import align
 # The network was trained on this many times the face's box, and judges by the surroundings.
 _SURROUNDINGS = 2.7
 _LEAST_SURROUNDINGS = 1.55
+# With less of them in the frame, prints score higher: (surroundings, log-odds to take off).
+_HANDICAP = ((1.9, 2.4), (1.0, 0.0))
+# A print cut close to the face borrows its surroundings, but still fails in this tighter crop.
+_TIGHT = 1.5
+_TIGHT_ALLOWANCE = 0.5
 _LEAST_COLOUR = 2.0
 # Below these the network calls live faces fake, so a refusal is put down to the picture.
 _LEAST_BRIGHTNESS = 50
@@ -33,7 +38,10 @@ class Liveness:
         poor = quality.brightness < _LEAST_BRIGHTNESS or quality.sharpness < _LEAST_SHARPNESS
         if quality.colour < _LEAST_COLOUR:
             return Reason.POOR_IMAGE if quality.brightness < _LEAST_BRIGHTNESS else Reason.NO_COLOUR
-        return Sign(self.log_odds(image, face, float(room)), poor)
+        log_odds = self.log_odds(image, face, float(room)) - float(np.interp(room, *_HANDICAP))
+        if log_odds > 0:
+            log_odds = min(log_odds, self.log_odds(image, face, _TIGHT) + _TIGHT_ALLOWANCE)
+        return Sign(log_odds, poor)
 
     def log_odds(self, image: Array, face: Face, room: float = _SURROUNDINGS) -> float:
         size = face.box[2:] * room

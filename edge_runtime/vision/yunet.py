@@ -43,7 +43,7 @@ class YuNet:
     def refine(self, image: Array, face: Face) -> Face:
         across, down = (face.landmarks[1] - face.landmarks[0]).tolist()
         roll, scale = math.degrees(math.atan2(down, across)), _FINE_PIXELS / _FINE_FACES / face.size
-        transform = cv2.getRotationMatrix2D(face.centre.tolist(), roll, scale)
+        transform: Array = cv2.getRotationMatrix2D(face.centre.tolist(), roll, scale)
         transform[:, 2] += _FINE_PIXELS / 2 - face.centre
         for found in self.detect(warp(image, transform, (_FINE_PIXELS, _FINE_PIXELS))):
             if np.abs(found.centre - _FINE_PIXELS / 2).max() < found.width / 3:

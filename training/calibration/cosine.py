@@ -62,8 +62,8 @@ def calibrate_cosine(
 
     beyond = np.log10(shipped.rates[-1] / rates[0])
     basis = (
-        f"{shipped.comparisons:,} comparisons among {shipped.people:,} people of LFW, which measure "
-        f"rates down to {one_in(shipped.rates[-1])} comparisons. This gallery needs "
+        f"{shipped.comparisons:,} comparisons among {shipped.people:,} people of LFW, which "
+        f"measure rates down to {one_in(shipped.rates[-1])} comparisons. This gallery needs "
         f"{one_in(rates[0])}, which is "
         + (
             f"extrapolated by a factor of {10**beyond:,.1f}. "
@@ -147,7 +147,7 @@ def _clear_strangers(
         notes += [
             f"The stranger {label} would have passed for {names[person]}, whose threshold is "
             "raised to keep them out. If they are one person, take them out of the strangers."
-            for person in np.flatnonzero((reached > thresholds).any(axis=1))
+            for person in np.flatnonzero((reached > thresholds).any(axis=1)).tolist()
         ]
         np.maximum(thresholds, reached + margin, out=thresholds)
     return notes

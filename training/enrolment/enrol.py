@@ -15,6 +15,17 @@ from training.enrolment.reading import Photo, Problem, Progress, read_files
 _NAMES_IN_A_MESSAGE = 10
 
 
+class NoUsablePhotoError(FacelatchError):
+    def __init__(self, people: Path, names: list[str]) -> None:
+        more = len(names) - _NAMES_IN_A_MESSAGE
+        named = ", ".join(names[:_NAMES_IN_A_MESSAGE]) + f" and {more} more" * (more > 0)
+        super().__init__(
+            f"{people}: no usable photo of {named}. "
+            "Add sharp, well-lit photos of that person alone, or delete the folder."
+        )
+        self.names = names
+
+
 @dataclass(frozen=True)
 class Enroller:
     new_finder: Callable[[], Finder]
@@ -32,12 +43,7 @@ class Enroller:
             for problem in problems:
                 self.report(problem)
         if empty := [name for name, own in photos.items() if not own]:
-            more = len(empty) - _NAMES_IN_A_MESSAGE
-            named = ", ".join(empty[:_NAMES_IN_A_MESSAGE]) + f" and {more} more" * (more > 0)
-            raise FacelatchError(
-                f"{people}: no usable photo of {named}. "
-                "Add sharp, well-lit photos of that person alone, or delete the folder."
-            )
+            raise NoUsablePhotoError(people, empty)
         return photos
 
     def strangers(self, folder: Path) -> dict[str, list[Photo]]:

@@ -1,0 +1,57 @@
+"""Whether the budget holds over many random galleries.
+
+A rate of 1 in 10,000 needs far more visits than can be played, so each photo is embedded once and
+each gallery is calibrated by the product's own code. A visit counts as admitted when its photo is
+over a threshold, which is when the sequential rule admits a visit that shows only that photo.
+"""
+
+import numpy as np
+
+from benchmarks.galleries import Photos
+from edge_runtime.arrays import unit
+from training.calibration.cosine import Faces, calibrate_cosine
+from training.enrolment.faces import Finder
+from training.evaluation.summary import Rate
+from training.methods.sface import SFaceTrainer, sum_by_person
+from training.models import localizer_for
+from training.train import DEFAULT_FALSE_ACCEPT
+
+# (residents, galleries)
+_TRIALS = ((5, 1000), (60, 300), (500, 100))
+
+
+def report(lfw: Photos) -> None:
+    trainer = SFaceTrainer(None)
+    finder = Finder(localizer_for("yunet", None), trainer.describe)
+    found = [
+        [face for photo in own for face in finder.in_file(photo).faces] for own in lfw.values()
+    ]
+    described = [face for own in found for face in own]
+    owners = np.repeat(np.arange(len(found)), [len(own) for own in found])
+    signatures, templates = trainer.signatures(described), trainer.templates(described)
+    poor = np.array([face["poor"] for face in described])
+    enrolling = np.arange(len(owners)) - np.searchsorted(owners, owners) < 3
+    random = np.random.default_rng(0)
+    print("\n| Residents | Galleries | Strangers admitted | Budget | Residents' photos admitted |")
+    print("|---" * 5 + "|")
+    for size, galleries in _TRIALS:
+        # People with three photos, and for the largest size those with fewer too.
+        pool = [index for index, own in enumerate(found) if len(own) >= (3 if size < 100 else 1)]
+        strangers, residents = [], []
+        for _ in range(galleries):
+            chosen = np.sort(random.choice(pool, size, replace=False))
+            inside = np.isin(owners, chosen)
+            rows, person = inside & enrolling, np.searchsorted(chosen, owners)
+            faces = Faces(person[rows], signatures[rows], templates[rows], poor[rows])
+            names = list(map(str, chosen))
+            thresholds = calibrate_cosine(names, faces, {}, DEFAULT_FALSE_ACCEPT).thresholds
+            gallery = unit(sum_by_person(faces.templates, faces.owners))
+            cosines = signatures.swapaxes(0, 1) @ gallery.transpose(1, 2, 0)
+            over = (cosines > thresholds.T[:, None]).any(axis=0)
+            strangers += over[~inside].any(axis=1).tolist()
+            residents += over[inside & ~enrolling, person[inside & ~enrolling]].tolist()
+        wrong, right = Rate.of(strangers), Rate.of(residents)
+        print(
+            f"| {size} | {galleries} | {wrong.count} of {wrong.total:,} "
+            f"| {wrong.total * DEFAULT_FALSE_ACCEPT:.0f} | {right.rate:.1%} of {right.total:,} |"
+        )

@@ -1,0 +1,89 @@
+"""`facelatch evaluate`."""
+
+import argparse
+import json
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+from edge_runtime.bundle.archive import Bundle, open_bundle
+from edge_runtime.commands.options import add_scene_options, pipeline_options
+from edge_runtime.console import printable, say
+from edge_runtime.networks import Networks
+from edge_runtime.parts import load_parts
+from edge_runtime.scenes import access_now, play
+from edge_runtime.sources import is_photo
+from training.evaluation.outcomes import Outcome, is_named, kind_of, labelled_sources
+from training.evaluation.summary import changes, summarize
+from training.terminal import progress_bar
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("bundle", type=Path)
+    add("visits", type=Path, help="a folder for each true name, or strangers, or spoofs")
+    add("--json", action="store_true", help="print one JSON object")
+    add("--against", type=Path, metavar="OLD_BUNDLE", help="list who is newly admitted or refused")
+    add("--report", type=Path, metavar="FILE", help="write an HTML report")
+    add_scene_options(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    bundle = open_bundle(arguments.bundle)
+    old = open_bundle(arguments.against) if arguments.against else None
+    sources = labelled_sources(arguments.visits)
+    outcomes = _play_all(bundle, sources, arguments)
+    changed = changes(_play_all(old, sources, arguments), outcomes) if old else None
+    summary = summarize(outcomes)
+    for label in sorted({o.label for o in outcomes if o.kind == "stranger" and is_named(o.label)}):
+        say(f"{label} is not in the bundle, and counts as a stranger.")
+    if stills := sum(is_photo(source) for _, source in sources):
+        say(f"{stills} sources are single photos, which are never admitted.")
+    if arguments.json:
+        found = asdict(summary) | {"visits": list(map(_as_object, outcomes))}
+        print(
+            json.dumps(found | ({} if changed is None else {"changes": list(map(asdict, changed))}))
+        )
+    else:
+        lines = [f"{label:22} {value}" for label, value in summary.rows()]
+        if changed is not None:
+            lines += list(map(str, changed)) or [f"No decision differs from {arguments.against}."]
+        print(*map(printable, lines), sep="\n")
+    if arguments.report:
+        from training.report.pages import write_evaluation_report  # Matplotlib is slow to import.
+
+        write_evaluation_report(arguments.report, bundle, outcomes, changed or [])
+        say(f"Wrote {arguments.report}.")
+    return 0
+
+
+def _play_all(
+    bundle: Bundle, sources: Sequence[tuple[str, Path]], arguments: argparse.Namespace
+) -> list[Outcome]:
+    parts = load_parts(bundle, Networks(precision=arguments.precision))
+    options, access = pipeline_options(arguments), access_now(bundle.recipe, arguments.door)
+    residents = set(parts.names)
+    return [
+        Outcome(
+            str(source),
+            label,
+            kind_of(label, residents),
+            list(play(parts, options, access, source, arguments.fps)),
+        )
+        for label, source in progress_bar("Playing visits", sources, len(sources))
+    ]
+
+
+def _as_object(outcome: Outcome) -> dict[str, object]:
+    main = outcome.main
+    return {
+        "source": outcome.source,
+        "label": outcome.label,
+        "kind": outcome.kind,
+        "admitted": outcome.admission is not None,
+        "wrong_name": outcome.wrong_name,
+        "person": main and main.person,
+        "reason": outcome.reason,
+        "frame": main and main.frame,
+        "analysed_frames": main and main.analysed_frames,
+    }

@@ -1,0 +1,87 @@
+"""Filling in the report."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+import jinja2
+import numpy as np
+
+from edge_runtime.arrays import Array
+from edge_runtime.bundle.archive import Bundle
+from edge_runtime.bundle.manifest import PEOPLE
+from edge_runtime.console import printable
+from edge_runtime.files import write_atomically
+from edge_runtime.updates.status import serial_text
+from training.calibration.result import one_in
+from training.evaluation.outcomes import Outcome
+from training.evaluation.summary import Change, Rate, summarize
+from training.report import charts
+from training.train import Trained
+
+
+def write_training_report(path: Path, trained: Trained) -> None:
+    calibrated = trained.calibrated
+    threshold = float(np.median(calibrated.thresholds[:, 0]))
+    scores = calibrated.own_scores, calibrated.other_scores, threshold
+    _write(
+        path,
+        trained.bundle,
+        title="Training report",
+        notes=trained.notes,
+        problems=trained.problems,
+        column="Faces",
+        by_person=trained.faces,
+        charts=_charts(*scores, "Score of an enrolment photo", "Comparisons with others accepted"),
+        caption="Enrolment photos against other residents, and against their own other photos. "
+        "Photos from one sitting flatter the result; evaluate on visits for the real rates.",
+    )
+
+
+def write_evaluation_report(
+    path: Path, bundle: Bundle, outcomes: Sequence[Outcome], changes: Sequence[Change]
+) -> None:
+    own, other = _peaks(outcomes, "resident"), _peaks(outcomes, "stranger")
+    admissions = defaultdict(list)
+    for outcome in outcomes:
+        admissions[outcome.label].append(outcome.admission)
+    _write(
+        path,
+        bundle,
+        title="Evaluation report",
+        summary=summarize(outcomes).rows(),
+        notes=list(map(str, changes)),
+        column="Admitted",
+        by_person={label: Rate.of(each) for label, each in admissions.items()},
+        charts=_charts(own, other, 0, "Peak evidence of a visit, in decades", "Strangers accepted"),
+        caption="Identity alone, before liveness and rules. A visit stops at its grant, so the "
+        "curve overstates refusals at thresholds stricter than the bundle's.",
+        outcomes=sorted(outcomes, key=lambda o: bool(o.admission) == (o.kind == "resident")),
+    )
+
+
+def _peaks(outcomes: Sequence[Outcome], kind: str) -> Array:
+    visits = [outcome.main for outcome in outcomes if outcome.kind == kind]
+    return np.array([max(value for _, value in v.evidence) for v in visits if v and v.evidence])
+
+
+def _charts(own: Array, other: Array, threshold: float, score: str, error: str) -> dict[str, str]:
+    drawn = {}
+    if len(own) + len(other) and np.isfinite(threshold):
+        drawn["Score distributions"] = charts.distributions(own, other, threshold, score)
+    if len(own) and len(other):
+        drawn["Error trade-off"] = charts.trade_off(own, other, threshold, error)
+    return drawn
+
+
+def _write(path: Path, bundle: Bundle, **content: object) -> None:
+    environment = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
+    environment.filters |= {"text": printable, "one_in": one_in, "points": charts.spark_points}
+    page = environment.get_template("page.html").render(
+        recipe=bundle.recipe,
+        serial=serial_text(bundle.manifest.serial),
+        people=zip(bundle.recipe.people, bundle.arrays(PEOPLE)["threshold"][:, 0], strict=True),
+        spark=charts.SPARK_SIZE,
+        **content,
+    )
+    write_atomically(path, page.encode(), 0o600)
