@@ -5,6 +5,8 @@ each gallery is calibrated by the product's own code. A visit counts as admitted
 over a threshold, which is when the sequential rule admits a visit that shows only that photo.
 """
 
+from collections import Counter
+
 import numpy as np
 
 from benchmarks.galleries import Photos
@@ -31,27 +33,33 @@ def report(lfw: Photos) -> None:
     signatures, templates = trainer.signatures(described), trainer.templates(described)
     poor = np.array([face["poor"] for face in described])
     enrolling = np.arange(len(owners)) - np.searchsorted(owners, owners) < 3
+    everyone = list(lfw)
     random = np.random.default_rng(0)
-    print("\n| Residents | Galleries | Strangers admitted | Budget | Residents' photos admitted |")
-    print("|---" * 5 + "|")
+    print(
+        "\n| Residents | Galleries | Strangers admitted | Budget | Residents' photos | Commonest pair |"
+    )
+    print("|---" * 6 + "|")
     for size, galleries in _TRIALS:
         # People with three photos, and for the largest size those with fewer too.
         pool = [index for index, own in enumerate(found) if len(own) >= (3 if size < 100 else 1)]
         strangers, residents = [], []
+        pairs: Counter[str] = Counter()
         for _ in range(galleries):
             chosen = np.sort(random.choice(pool, size, replace=False))
             inside = np.isin(owners, chosen)
             rows, person = inside & enrolling, np.searchsorted(chosen, owners)
             faces = Faces(person[rows], signatures[rows], templates[rows], poor[rows])
-            names = list(map(str, chosen))
+            names = [everyone[index] for index in chosen]
             thresholds = calibrate_cosine(names, faces, {}, DEFAULT_FALSE_ACCEPT).thresholds
             gallery = unit(sum_by_person(faces.templates, faces.owners))
-            cosines = signatures.swapaxes(0, 1) @ gallery.transpose(1, 2, 0)
-            over = (cosines > thresholds.T[:, None]).any(axis=0)
+            over = signatures @ gallery.T > thresholds
             strangers += over[~inside].any(axis=1).tolist()
+            for visitor, resident in np.argwhere(over & ~inside[:, None]):
+                pairs[" and ".join(sorted((everyone[owners[visitor]], names[resident])))] += 1
             residents += over[inside & ~enrolling, person[inside & ~enrolling]].tolist()
         wrong, right = Rate.of(strangers), Rate.of(residents)
         print(
             f"| {size} | {galleries} | {wrong.count} of {wrong.total:,} "
-            f"| {wrong.total * DEFAULT_FALSE_ACCEPT:.0f} | {right.rate:.1%} of {right.total:,} |"
+            f"| {wrong.total * DEFAULT_FALSE_ACCEPT:.0f} | {right.rate:.1%} of {right.total:,} "
+            f"| {', '.join(f'{pair}: {count}' for pair, count in pairs.most_common(1))} |"
         )

@@ -74,7 +74,7 @@ class FixedThreshold:
         faces = find_in_photo(self._localizer, frame)
         if not faces:
             return np.zeros(128, np.float32)
-        return unit(self._embedder(face=align(frame, faces[0].landmarks)[None])[0].sum(axis=0))
+        return unit(self._embedder(face=align(frame, faces[0].landmarks)[None])[0][0])
 
     def gallery(self, photos: Photos) -> tuple[list[str], Array]:
         files = [(name, file) for name, own in photos.items() for file in own]

@@ -38,7 +38,6 @@ def load_parts(contents: Contents, networks: Networks) -> Parts:
         # The largest network first, while the least else is in memory.
         method = (SFace if recipe.method == "sface" else load_builtin)(contents, networks)
         people = contents.arrays(PEOPLE)
-        thresholds = np.ascontiguousarray(people["threshold"].T, np.float32)
         has_liveness = "liveness.onnx" in contents.members
         return Parts(
             tuple(person.name for person in recipe.people),
@@ -46,7 +45,7 @@ def load_parts(contents: Contents, networks: Networks) -> Parts:
             method,
             load_ranking(contents, networks),
             Liveness(networks.get(contents, "liveness")) if has_liveness else None,
-            Standard(thresholds, recipe.calibration.score_per_decade, people["kin"]),
+            Standard(people["threshold"], recipe.calibration.score_per_decade, people["kin"]),
             recipe.calibration,
         )
     except (FacelatchError, MemoryError):
@@ -68,7 +67,7 @@ def self_test(parts: Parts) -> None:
         reading = parts.method.read(image, face)
         parts.new_ranking().update(image, face, reading)
         standard, people = parts.standard, (len(parts.names),)
-        if not reading.match.shape[1:] == standard.kin.shape == people:
+        if not reading.match.shape == standard.thresholds.shape == standard.kin.shape == people:
             raise ValueError("its gallery and its people differ in number")
         if np.isnan(standard.decades(reading.match)).any() or standard.score_per_decade <= 0:
             raise ValueError("a score is not a number")

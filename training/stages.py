@@ -86,8 +86,7 @@ class Stages:
 
     @property
     def signatures(self) -> Signatures | None:
-        method = self.method
-        return (lambda d: method.signatures(d)[:, 0]) if isinstance(method, SFaceTrainer) else None
+        return self.method.signatures if isinstance(self.method, SFaceTrainer) else None
 
     def new_finder(self) -> Finder:
         detector = self._graphs.get("detector.onnx")

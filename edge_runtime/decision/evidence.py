@@ -31,7 +31,7 @@ _NEARLY = -1.0
 class Standard:
     """What each person's scores are held to."""
 
-    thresholds: Array  # (n_views, n_people)
+    thresholds: Array  # (n_people,)
     score_per_decade: float
     # (n_people,). Look-alikes share a number.
     kin: Array
@@ -70,16 +70,15 @@ class Evidence:
             return
         self._window.append(self._standard.decades(match))
         rise = penalty(self.looks)
-        mean = np.mean(self._window, axis=0)
-        view, best = np.unravel_index(np.argmax(mean), match.shape)
-        self.fused = float(mean[view, best]) - rise
+        each = np.mean(self._window, axis=0) - rise
+        best = int(each.argmax())
+        self.fused = float(each[best])
         self.latest = float(self._window[-1].max()) - rise
         if not self.fused > 0:
             return
-        each = mean.max(axis=0) - rise
         kin = self._standard.kin
         close = (each > self.fused - _LEAD) & ((each > _NEARLY) | (kin == kin[best]))
         rivals = close | (each > _PLAINLY)
         self.candidates = tuple(sorted(np.flatnonzero(rivals).tolist(), key=lambda i: -each[i]))
-        *earlier, present = (look[view, best] - rise > -_SLACK for look in self._window)
+        *earlier, present = (look[best] - rise > -_SLACK for look in self._window)
         self.confirmed = bool(present) and any(earlier)

@@ -13,8 +13,8 @@ class Reading:
 
     # (n_areas, n_templates): log-likelihoods, up to a constant, for ranking people.
     scores: Array
-    # (n_views, n_people): what the door compares with its thresholds. Never normalized over
-    # people, so it can say "nobody". A view is a way to match that has its own threshold.
+    # (n_people,): what the door compares with its thresholds. Never normalized over people, so
+    # it can say "nobody".
     match: Array
     # Unit length. Two readings of one person have a high dot product.
     signature: Array

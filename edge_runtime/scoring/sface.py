@@ -17,24 +17,22 @@ _MIN_STRENGTH = 6.5
 
 
 class SFace:
-    """Its two areas, which are also its views, are the whole face and the face above a mask."""
-
     different_below = 0.25
 
     def __init__(self, contents: Contents, networks: Networks) -> None:
         self._embedder = networks.get(contents, "embedder")
         self._scorer = networks.get(contents, "scorer")
         gallery = contents.arrays(GALLERY)
-        self._templates = np.ascontiguousarray(gallery["template"].swapaxes(0, 1), np.float32)
-        # A person's templates are compared as their mean, scaled back to length one.
-        self._lengths = contents.arrays(PEOPLE)["length"].T
-        self._starts = np.searchsorted(gallery["owner"], np.arange(self._lengths.shape[1]))
+        self._templates = gallery["template"].astype(np.float32)
+        # Where a person has several templates, they count as their mean, scaled to length one.
+        self._lengths = contents.arrays(PEOPLE)["length"]
+        self._starts = np.searchsorted(gallery["owner"], np.arange(len(self._lengths)))
 
     def read(self, image: Array, face: Face) -> Reading:
-        (parts,) = self._embedder(face=align(image, face.landmarks)[None])
-        cosines, signatures = self._scorer(parts=parts, templates=self._templates)
-        match = cosines
-        if cosines.shape != self._lengths.shape:
-            match = np.add.reduceat(cosines, self._starts, axis=1) / self._lengths
-        clear = bool(np.linalg.norm(parts.sum(axis=0)) >= _MIN_STRENGTH)
-        return Reading(_CONCENTRATION * cosines, match, signatures[0], clear)
+        (embedding,) = self._embedder(face=align(image, face.landmarks)[None])
+        cosines, signature = self._scorer(embedding=embedding, templates=self._templates)
+        match = cosines[0]
+        if len(match) > len(self._lengths):
+            match = np.add.reduceat(match, self._starts) / self._lengths
+        clear = bool(np.linalg.norm(embedding) >= _MIN_STRENGTH)
+        return Reading(_CONCENTRATION * cosines, match, signature[0], clear)

@@ -11,7 +11,7 @@ from edge_runtime.vision.face import Face
 from edge_runtime.vision.warp import warp
 
 _STRIDES = (8, 16, 32)
-_MIN_CONFIDENCE = 0.7
+_MIN_CONFIDENCE = 0.6
 _MAX_OVERLAP = 0.3
 # The image is shrunk until the smallest face of interest is this wide.
 _SMALLEST_SEEN = 16

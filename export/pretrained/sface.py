@@ -14,18 +14,13 @@ from export.pretrained import layers
 from export.pretrained.layers import ZERO, BatchNorm, Unit
 from export.pretrained.published import float_weights
 
-# The dense layer is a sum over the 7x7 feature map. These rows of it lie above a mask.
-_UPPER_ROWS = 4
-_CONTRACT = (
-    "face: (1, 112, 112, 3) uint8 BGR, aligned. "
-    "parts: (2, 128), the shares of the upper and lower face; their sum is SFace's embedding."
-)
+_CONTRACT = "face: (1, 112, 112, 3) uint8 BGR, aligned. embedding: (1, 128), not normalized."
 
 
 @dataclass(frozen=True)
 class SFaceWeights:
     """`units` take BGR pixels as `(pixel - 127.5) / 128`. The batch norms around the dense layer
-    are folded into `dense`, (128, 1024, 7, 7), and `bias`, (7, 128), one for each row of cells."""
+    are folded into `dense`, (128, 1024, 7, 7), and `bias`."""
 
     units: list[Unit]
     dense: Array
@@ -51,8 +46,8 @@ def read_sface(published: bytes) -> SFaceWeights:
     ]
     units[0] = replace(units[0], kernel=units[0].kernel[:, ::-1].copy())
     dense = weights[gemm.input[1]].reshape(128, 1024, 7, 7) * layers.per_filter(after.scale)
-    shared = weights[gemm.input[2]] * after.scale + after.shift
-    bias = np.einsum("ocyx,c->yo", dense, before.shift) + shared / 7
+    bias = weights[gemm.input[2]] * after.scale + after.shift
+    bias += dense.sum(axis=(2, 3)) @ before.shift
     return SFaceWeights(units, dense * before.scale[:, None, None], bias)
 
 
@@ -65,9 +60,9 @@ def export_sface(weights: SFaceWeights, reach: Array) -> dict[str, bytes]:
     graphs = {"int8": _int8_graph(weights, reaches), "float": _float_graph(weights, reaches[-1])}
     face = drawn_face()[None]
     feature_map = Network(feature_maps_graph(weights))(face=face)[-1][0]
-    expected = unit(np.tensordot(weights.dense, feature_map, 3) + weights.bias.sum(axis=0))
+    expected = unit(np.tensordot(weights.dense, feature_map, 3) + weights.bias)
     for precision, graph in graphs.items():
-        cosine = unit(Network(graph)(face=face)[0].sum(axis=0)) @ expected
+        cosine = unit(Network(graph)(face=face)[0][0]) @ expected
         require_agreement(f"{precision} embedder", cosine, np.ones(()), tolerance=0.03)
     return graphs
 
@@ -125,11 +120,7 @@ def _finish(graph: GraphBuilder, x: str, step: Array, weights: SFaceWeights) -> 
         rows.append(
             graph.node("Mul", graph.node("Cast", product, to=onnx.TensorProto.FLOAT), scale)
         )
-    upper = np.arange(7) < _UPPER_ROWS
-    members = np.stack([upper, ~upper]).astype(np.float32)
-    bias = (members @ weights.bias).astype(np.float32)
-    parts = graph.node("Gemm", members, graph.node("Concat", *rows, axis=0), bias)
-    return graph.finish({"parts": parts}, _CONTRACT)
+    return graph.finish({"embedding": graph.node("Sum", *rows, weights.bias)}, _CONTRACT)
 
 
 def _norm(node: onnx.NodeProto, weights: Arrays) -> BatchNorm:

@@ -31,7 +31,7 @@ def calibrate_conformal(best_scores: Array, n_people: int, false_accept: float) 
     basis = f"The best scores of {count} people who were not enrolled. Nothing is extrapolated."
     return Calibrated(
         Calibration(false_accept, supported, per_decade, basis),
-        np.full((n_people, 1), ranked[k - 1] if count else np.inf, np.float32),
+        np.full(n_people, ranked[k - 1] if count else np.inf, np.float32),
         np.arange(n_people, dtype=np.int32),
         best_scores,
         np.zeros(0),

@@ -12,8 +12,6 @@ from training.calibration.result import Calibrated, one_in, rounded_up
 from training.calibration.shipped import Strangers, load_shipped
 from training.methods.sface import sum_by_person
 
-# The budget's split between the whole face and the upper face.
-_VIEW_SHARES = (0.6, 0.4)
 # We extrapolate this many decades past the data at most.
 _MOST_DECADES = 4
 # People of one household or office score about 0.1 against each other, where LFW's score 0.
@@ -32,7 +30,7 @@ _NOTES = 20
 
 @dataclass(frozen=True)
 class Faces:
-    """Photos, sorted by person. Both arrays are (n_photos, 2, 128)."""
+    """Photos, sorted by person. Both arrays are (n_photos, 128)."""
 
     owners: Array
     signatures: Array
@@ -43,67 +41,65 @@ class Faces:
 def calibrate_cosine(
     names: Sequence[str], faces: Faces, strangers: Mapping[str, Array], false_accept: float
 ) -> Calibrated:
-    """`strangers` holds the (n, 2, 128) signatures of each of the user's own strangers."""
+    """`strangers` holds the (n, 128) signatures of each of the user's own strangers."""
     shipped, count = load_shipped(), len(names)
     sums = sum_by_person(faces.templates, faces.owners)
     gallery = unit(sums)
-    per_comparison = FIRST_LOOKS_SHARE * np.array(_VIEW_SHARES) / count
-    supported = rounded_up(shipped.rates[-1] / 10**_MOST_DECADES / per_comparison.min())
-    rates = max(false_accept, supported) * per_comparison
-    general = np.array([shipped.score_at(rate)[view] for view, rate in enumerate(rates)])
+    per_comparison = FIRST_LOOKS_SHARE / count
+    supported = rounded_up(shipped.rates[-1] / 10**_MOST_DECADES / per_comparison)
+    rate = max(false_accept, supported) * per_comparison
+    general = shipped.score_at(rate)
 
     others, pairs = _other_scores(gallery, faces, strangers)
     mean, ratio = _site_fit(shipped, others, pairs)
     poor_share = sum_by_person(faces.poor.astype(float), faces.owners) / np.bincount(faces.owners)
-    thresholds = np.maximum(mean + ratio * general, general + _POOR_SHIFT * poor_share[:, None])
-    per_decade = float(shipped.score_per_decade[0] * ratio[0])
-    kin, notes = _look_alikes(names, gallery[:, 0], thresholds[:, 0])
+    thresholds = np.maximum(mean + ratio * general, general + _POOR_SHIFT * poor_share)
+    per_decade = shipped.score_per_decade * ratio
+    kin, notes = _look_alikes(names, gallery, thresholds)
     notes += _clear_strangers(names, gallery, strangers, thresholds, per_decade)
 
-    beyond = np.log10(shipped.rates[-1] / rates[0])
+    beyond = np.log10(shipped.rates[-1] / rate)
     basis = (
         f"{shipped.comparisons:,} comparisons among {shipped.people:,} people of LFW, which "
         f"measure rates down to {one_in(shipped.rates[-1])} comparisons. This gallery needs "
-        f"{one_in(rates[0])}, which is "
+        f"{one_in(rate)}, which is "
         + (
             f"extrapolated by a factor of {10**beyond:,.1f}. "
             if beyond > 0
             else "within the data. "
         )
         + f"{pairs:,} pairs of this site's people, {len(strangers)} of them your strangers, "
-        f"raised the threshold by {mean[0] + (ratio[0] - 1) * general[0]:.2f}."
+        f"raised the threshold by {mean + (ratio - 1) * general:.2f}."
     )
-    left_out = unit(sums[faces.owners, 0] - faces.templates[:, 0])
-    own = (faces.signatures[:, 0] * left_out).sum(axis=1)[
-        np.bincount(faces.owners)[faces.owners] > 1
-    ]
+    left_out = unit(sums[faces.owners] - faces.templates)
+    own = (faces.signatures * left_out).sum(axis=1)[np.bincount(faces.owners)[faces.owners] > 1]
     calibration = Calibration(false_accept, supported, per_decade, basis)
-    return Calibrated(calibration, thresholds.astype(np.float32), kin, others[0], own, notes)
+    return Calibrated(calibration, thresholds.astype(np.float32), kin, others, own, notes)
 
 
 def _other_scores(
     gallery: Array, faces: Faces, strangers: Mapping[str, Array]
 ) -> tuple[Array, int]:
-    """(2, n) scores of photos against other people, and how many pairs of people they rest on."""
+    """Scores of photos against other people, and how many pairs of people they rest on."""
     people = np.arange(len(gallery))[:: -(-len(gallery) // _SAMPLED_PEOPLE)]
     # Three photos each, so that one person's long clip does not speak for the site.
     rank = np.arange(len(faces.owners)) - np.searchsorted(faces.owners, faces.owners)
     photos = np.isin(faces.owners, people) & (rank < 3)
     sampled = gallery[people]
-    distinct = gallery[faces.owners[photos], 0] @ sampled[:, 0].T < _SAME_PERSON
+    distinct = gallery[faces.owners[photos]] @ sampled.T < _SAME_PERSON
     probes = np.concatenate([faces.signatures[photos], *(s[:3] for s in strangers.values())])
-    cosines = probes.swapaxes(0, 1) @ sampled.transpose(1, 2, 0)
-    distinct = np.vstack([distinct, cosines[0, len(distinct) :] < _SAME_PERSON])
-    pairs = np.count_nonzero(sampled[:, 0] @ sampled[:, 0].T < _SAME_PERSON) // 2
-    return cosines[:, distinct], int(pairs) + len(strangers) * len(people)
+    cosines = probes @ sampled.T
+    distinct = np.vstack([distinct, cosines[len(distinct) :] < _SAME_PERSON])
+    pairs = np.count_nonzero(sampled @ sampled.T < _SAME_PERSON) // 2
+    return cosines[distinct], int(pairs) + len(strangers) * len(people)
 
 
-def _site_fit(shipped: Strangers, scores: Array, pairs: int) -> tuple[Array, Array]:
+def _site_fit(shipped: Strangers, scores: Array, pairs: int) -> tuple[float, float]:
     """The site's mean score, and its spread as a multiple of LFW's. Neither ever loosens."""
-    mean, spread = (scores.mean(axis=1), scores.std(axis=1)) if scores.size else np.zeros((2, 2))
+    mean, spread = (float(scores.mean()), float(scores.std())) if scores.size else (0.0, 0.0)
     mean = (pairs * mean + _PRIOR_PAIRS_MEAN * _PRIOR_MEAN) / (pairs + _PRIOR_PAIRS_MEAN)
     ratio = (pairs * spread / shipped.spread + _PRIOR_PAIRS_SPREAD) / (pairs + _PRIOR_PAIRS_SPREAD)
-    return np.maximum(mean, 0), np.maximum(ratio, 1)
+    return max(mean, 0), max(ratio, 1)
 
 
 def _look_alikes(
@@ -143,11 +139,11 @@ def _clear_strangers(
     """Raise `thresholds` above every stranger whom the user showed us."""
     notes = []
     for label, signatures in strangers.items():
-        reached = (signatures.swapaxes(0, 1) @ gallery.transpose(1, 2, 0)).max(axis=1).T
+        reached = (signatures @ gallery.T).max(axis=0)
         notes += [
             f"The stranger {label} would have passed for {names[person]}, whose threshold is "
             "raised to keep them out. If they are one person, take them out of the strangers."
-            for person in np.flatnonzero((reached > thresholds).any(axis=1)).tolist()
+            for person in np.flatnonzero(reached > thresholds).tolist()
         ]
         np.maximum(thresholds, reached + margin, out=thresholds)
     return notes

@@ -20,7 +20,7 @@ from edge_runtime.networks import Network
 from edge_runtime.sources import listing
 from edge_runtime.vision.photo import find_in_photo
 from edge_runtime.vision.warp import align
-from export.cosine_scorer import Normalizer, views
+from export.cosine_scorer import Normalizer
 from export.pretrained.sface import SFaceWeights, export_sface, feature_maps_graph, read_sface
 from training.calibration.conditions import CONDITIONS
 from training.calibration.shipped import SHIPPED
@@ -56,32 +56,33 @@ def channel_reach(weights: SFaceWeights, faces: list[Array]) -> Array:
     return reach.astype(np.float16)
 
 
-def fit_normalizer(embedder: Network, faces: list[Array], parts: Array) -> Normalizer:
+def fit_normalizer(embedder: Network, faces: list[Array], embeddings: Array) -> Normalizer:
     """The mean face, and the direction in which each bad condition pulls every face."""
     random = np.random.default_rng(0)
 
-    def mean_view(shown: list[Array]) -> Array:
-        mean: Array = views(np.stack([embedder(face=face[None])[0] for face in shown])).mean(axis=0)
+    def mean_direction(shown: list[Array]) -> Array:
+        mean: Array = unit(np.vstack([embedder(face=f[None])[0] for f in shown])).mean(axis=0)
         return mean
 
-    clean = mean_view(faces)
-    pulls = [mean_view([spoil(face, random) for face in faces]) - clean for spoil in CONDITIONS]
-    basis = np.linalg.qr(np.stack(pulls, axis=2))[0]
-    return Normalizer(views(parts).mean(axis=0), basis.swapaxes(1, 2))
+    clean = mean_direction(faces)
+    pulls = [mean_direction([spoil(f, random) for f in faces]) - clean for spoil in CONDITIONS]
+    return Normalizer(unit(embeddings).mean(axis=0), np.linalg.qr(np.transpose(pulls))[0].T)
 
 
 def stranger_tail(normalizer: Normalizer, variants: Array, owners: Array) -> Arrays:
     enrolled = np.arange(len(owners)) - np.searchsorted(owners, owners) < _ENROLLED_PHOTOS
     gallery = unit(sum_by_person(photo_templates(normalizer, variants[enrolled]), owners[enrolled]))
-    cosines = normalizer.signatures(variants[:, 0]).swapaxes(0, 1) @ gallery.transpose(1, 2, 0)
-    scores = cosines[:, owners[:, None] != np.unique(owners)]
-    rates = np.geomspace(0.5, _LEAST_EVENTS / scores.shape[1], 21)
+    # Half of the visitors wear the drawn mask, which the templates have seen too.
+    cosines = normalizer.signatures(variants[:, ::2]) @ gallery.T
+    others = owners[:, None] != np.unique(owners)
+    scores, comparisons = cosines.swapaxes(0, 1)[:, others], np.count_nonzero(others)
+    rates = np.geomspace(0.5, _LEAST_EVENTS / comparisons, 21)
     return {
         "people": np.array(len(gallery)),
-        "comparisons": np.array(scores.shape[1]),
-        "spread": scores.std(axis=1),
+        "comparisons": np.array(comparisons),
+        "spread": scores.std(),
         "rates": rates,
-        "scores": np.quantile(scores, 1 - rates, axis=1),
+        "scores": np.quantile(scores, 1 - rates),
     }
 
 

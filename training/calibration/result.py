@@ -10,7 +10,7 @@ from edge_runtime.bundle.manifest import Calibration
 @dataclass(frozen=True)
 class Calibrated:
     calibration: Calibration
-    thresholds: Array  # (n_people, n_views)
+    thresholds: Array  # (n_people,)
     # (n_people,). Look-alikes share a number.
     kin: Array
     # The scores behind it, of residents against others and against their own other photos.

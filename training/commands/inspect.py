@@ -51,8 +51,8 @@ def _describe(bundle: Bundle) -> Iterator[str]:
     for name, member in manifest.members.items():
         yield f"  {name:22} {member.size:>12,} bytes"
     yield f"People ({len(recipe.people)})"
-    for person, thresholds in zip(recipe.people, bundle.arrays(PEOPLE)["threshold"], strict=True):
-        yield f"  {person.name}: " + "; ".join([f"threshold {thresholds[0]:.3f}", *_rights(person)])
+    for person, threshold in zip(recipe.people, bundle.arrays(PEOPLE)["threshold"], strict=True):
+        yield f"  {person.name}: " + "; ".join([f"threshold {threshold:.3f}", *_rights(person)])
 
 
 def _rights(person: Person) -> Iterator[str]:

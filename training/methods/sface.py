@@ -16,21 +16,20 @@ from training.calibration.shipped import load_shipped
 from training.methods.base import Fitted, Sample
 from training.models import network_graphs
 
-# (view, variant): how much the photo, its mirror image and its masked copy add to each view.
-_VARIANT_WEIGHTS = np.array([[1, 1, 0], [1, 1, 2]], np.float32)
+# What a photo, its mirror image and its copy behind a drawn mask add to a template.
+_VARIANT_WEIGHTS = np.array([1, 1, 0.7], np.float32)
 
 
 def embed_variants(embedder: Network, aligned: Array) -> Array:
-    """(3, 2, 128): the parts of the face as it is, mirrored, and behind a drawn mask."""
+    """(3, 128): the face as it is, mirrored, and behind a drawn mask."""
     random = np.random.default_rng(int(aligned[56].sum()))
     variants = aligned, aligned[:, ::-1].copy(), masked(aligned, random)
-    return np.stack([embedder(face=face[None])[0] for face in variants])
+    return np.vstack([embedder(face=face[None])[0] for face in variants])
 
 
 def photo_templates(normalizer: Normalizer, variants: Array) -> Array:
-    """(n, 2, 128) templates from (n, 3, 2, 128) variants."""
-    signatures = normalizer.signatures(variants.reshape(-1, 2, 128)).reshape(variants.shape)
-    return unit(np.einsum("vk,nkvd->nvd", _VARIANT_WEIGHTS, signatures))
+    """(n, 128) templates from (n, 3, 128) variants."""
+    return unit(_VARIANT_WEIGHTS @ normalizer.signatures(variants))
 
 
 def sum_by_person(templates: Array, owners: Array) -> Array:
@@ -53,7 +52,7 @@ class SFaceTrainer:
         return {"variants": embed_variants(self._embedder, align(image, face.landmarks))}
 
     def signatures(self, described: Sequence[Arrays]) -> Array:
-        """(n, 2, 128): each face as the door would see it."""
+        """(n, 128): each face as the door would see it."""
         return self._normalizer.signatures(_variants(described)[:, 0])
 
     def templates(self, described: Sequence[Arrays]) -> Array:
@@ -68,7 +67,7 @@ class SFaceTrainer:
         return Fitted(
             graphs=self._graphs | {"scorer.onnx": scorer},
             gallery={"template": templates.astype(np.float16), "owner": owners.astype(np.int32)},
-            people={"length": np.linalg.norm(sum_by_person(templates, owners), axis=2)},
+            people={"length": np.linalg.norm(sum_by_person(templates, owners), axis=1)},
         )
 
 

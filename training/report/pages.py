@@ -22,7 +22,7 @@ from training.train import Trained
 
 def write_training_report(path: Path, trained: Trained) -> None:
     calibrated = trained.calibrated
-    threshold = float(np.median(calibrated.thresholds[:, 0]))
+    threshold = float(np.median(calibrated.thresholds))
     scores = calibrated.own_scores, calibrated.other_scores, threshold
     _write(
         path,
@@ -80,7 +80,7 @@ def _write(path: Path, bundle: Bundle, **content: object) -> None:
     page = environment.get_template("page.html").render(
         recipe=bundle.recipe,
         serial=serial_text(bundle.manifest.serial),
-        people=zip(bundle.recipe.people, bundle.arrays(PEOPLE)["threshold"][:, 0], strict=True),
+        people=zip(bundle.recipe.people, bundle.arrays(PEOPLE)["threshold"], strict=True),
         spark=charts.SPARK_SIZE,
         **content,
     )
