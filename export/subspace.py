@@ -80,27 +80,26 @@ def export_projection(space: Space, probes: Array) -> bytes:
     return model
 
 
-def export_scorer(own_covariances: bool) -> bytes:
-    """Eq. 3's inner maximum (Eq. 4 of the second paper), and the cosine to each photo."""
+def export_scorer(shrinkage: float) -> bytes:
+    """Eq. 3's inner maximum (Eq. 4 of the second paper), and the cosine to each photo.
+
+    By Woodbury's identity, a covariance of s I plus a few axes has the inverse I / s - F' F. So
+    the exponent is x.m / s - |x|^2 / 2s + |F x - F m|^2 / 2 - |m|^2 / 2s, and the whole gallery
+    takes two products of a matrix and a vector. The last term is in `offsets`; F m is `shifts`.
+    """
     graph = GraphBuilder("scorer")
+    gaussians = ["areas", "templates", "components"]
     features = graph.input("features", ["areas", "dims"])
     directions = graph.input("directions", ["areas", "dims"])
-    means = graph.input("means", ["areas", "templates", "components", "dims"])
-    offsets = graph.input("offsets", ["areas", "templates", "components"])
+    means, offsets = graph.input("means", [*gaussians, "dims"]), graph.input("offsets", gaussians)
     templates = graph.input("templates", ["areas", "templates", "dims"])
-    if own_covariances:
-        factors = graph.input("factors", ["areas", "templates", "components", "dims", "dims"])
-        apart = graph.node("Sub", graph.node("Unsqueeze", features, _axes(1, 2)), means)
-        white = graph.node("MatMul", graph.node("Unsqueeze", apart, _axes(3)), factors)
-        exponent = _minus_half_square(graph, white, _axes(3, 4), keepdims=0)
-    else:
-        # -|x - m|^2 / 2 = x.m - |x|^2 / 2 - |m|^2 / 2, and the last term is in `offsets`.
-        rows = graph.node("Reshape", means, graph.node(
-            "Concat", _axes(0, -1), graph.node("Shape", features, start=1), axis=0
-        ))  # fmt: skip
-        products = graph.node("Reshape", _dot(graph, rows, features), graph.node("Shape", offsets))
-        column = graph.node("Unsqueeze", features, _axes(1))
-        exponent = graph.node("Add", products, _minus_half_square(graph, column, _axes(2), 1))
+    length = _half_square(graph, graph.node("Unsqueeze", features, _axes(1, 2)))
+    exponent = graph.node("Sub", _dot(graph, means, features), length)
+    exponent = graph.node("Mul", exponent, np.float32(1 / shrinkage))
+    if shrinkage < 1:
+        along = _dot(graph, graph.input("factors", [*gaussians, "rank", "dims"]), features)
+        along = graph.node("Sub", along, graph.input("shifts", [*gaussians, "rank"]))
+        exponent = graph.node("Add", exponent, _half_square(graph, along))
     densities = graph.node("Add", exponent, offsets)
     return graph.finish(
         {
@@ -112,13 +111,19 @@ def export_scorer(own_covariances: bool) -> bytes:
     )
 
 
-def gaussian_arrays(means: Array, covariances: Array | None) -> Arrays:
-    """The scorer's form of Gaussians. With no `covariances` each has the identity."""
-    if covariances is None:
-        return {"means": _floats(means), "offsets": _floats(-np.square(means).sum(axis=-1) / 2)}
-    factors = np.linalg.cholesky(np.linalg.inv(covariances))
-    offsets = np.log(np.diagonal(factors, axis1=-2, axis2=-1)).sum(axis=-1)
-    return {"means": _floats(means), "offsets": _floats(offsets), "factors": _floats(factors)}
+def gaussian_arrays(means: Array, axes: Array | None, shrinkage: float) -> Arrays:
+    """The scorer's form of Gaussians whose covariances are `shrinkage * I + axes.T @ axes`.
+
+    `axes`, (..., rank, n_dims), has orthogonal rows. With none, `shrinkage` is one.
+    """
+    arrays = {"means": means, "offsets": -np.square(means).sum(axis=-1) / (2 * shrinkage)}
+    if axes is not None:
+        variances = shrinkage + np.square(axes).sum(axis=-1)
+        others = (means.shape[-1] - axes.shape[-2]) * np.log(shrinkage)
+        arrays["offsets"] -= (np.log(variances).sum(axis=-1) + others) / 2
+        arrays["factors"] = axes / np.sqrt(shrinkage * variances)[..., None]
+        arrays["shifts"] = (arrays["factors"] @ means[..., None])[..., 0]
+    return {name: _floats(array) for name, array in arrays.items()}
 
 
 def check_scorer(
@@ -160,14 +165,16 @@ def _unit(graph: GraphBuilder, tensor: str) -> str:
 
 
 def _dot(graph: GraphBuilder, rows: str, vectors: str) -> str:
-    """(areas, n, dims) and (areas, dims) -> (areas, n)."""
-    product = graph.node("MatMul", rows, graph.node("Unsqueeze", vectors, _axes(2)))
-    return graph.node("Squeeze", product, _axes(2))
+    """(areas, ..., dims) and (areas, dims) -> (areas, ...)."""
+    flat = graph.node("Concat", _axes(0, -1), graph.node("Shape", vectors, start=1), axis=0)
+    columns = graph.node("Unsqueeze", vectors, _axes(2))
+    product = graph.node("MatMul", graph.node("Reshape", rows, flat), columns)
+    return graph.node("Reshape", product, graph.node("Shape", rows, end=-1))
 
 
-def _minus_half_square(graph: GraphBuilder, tensor: str, axes: Array, keepdims: int) -> str:
-    squared = graph.node("ReduceSumSquare", tensor, axes, keepdims=keepdims)
-    return graph.node("Mul", squared, np.float32(-0.5))
+def _half_square(graph: GraphBuilder, tensor: str) -> str:
+    squared = graph.node("ReduceSumSquare", tensor, _axes(-1), keepdims=0)
+    return graph.node("Mul", squared, np.float32(0.5))
 
 
 def _axes(*axes: int) -> Array:

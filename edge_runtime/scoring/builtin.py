@@ -14,7 +14,7 @@ from edge_runtime.scoring.standard_face import standard_face, texture
 from edge_runtime.vision.face import Face
 
 BUILTIN_METHODS = ("pca", "ica", "lda", "2dlda")
-SCORER_INPUTS = ("means", "offsets", "factors", "templates")
+SCORER_INPUTS = ("means", "offsets", "factors", "shifts", "templates")
 # Below this deviation in grey levels, a face's texture is mostly noise.
 _LEAST_CONTRAST = 5.0
 
@@ -43,7 +43,9 @@ class Builtin:
         self._scorer = networks.get(contents, "scorer")
         gallery = contents.arrays(GALLERY)
         self._starts = first_templates(gallery["owner"])
-        self._gallery = {name: by_area(gallery[name]) for name in SCORER_INPUTS if name in gallery}
+        self._gallery = {
+            name: by_area(gallery.pop(name)) for name in SCORER_INPUTS if name in gallery
+        }
 
     def read(self, image: Array, face: Face) -> Reading:
         return self.compare(standard_face(image, face.landmarks))
@@ -54,7 +56,7 @@ class Builtin:
         scores, likeness = self._scorer(features=features, directions=directions, **self._gallery)
         return Reading(
             scores=scores,
-            match=best_match(likeness, self._starts)[None],
+            match=best_match(likeness, self._starts),
             signature=unit(directions.ravel()),
             clear=bool(face[::4, ::4].std() >= _LEAST_CONTRAST),
         )

@@ -38,8 +38,8 @@ _DEPARTURES: dict[str, dict[str, Any]] = {
     "Defaults": {},
     "normalize_areas=off": {"normalize_areas": False},
     "weigh_frames=off": {"weigh_frames": False},
-    "shrinkage=0.5": {"shrinkage": 0.5},
-    "shrinkage=0.01, warps=400": {"shrinkage": 0.01, "warps": 400},
+    "One shared covariance": {"shrinkage": 1},
+    "Full covariances": {"shrinkage": 0.01, "covariance_rank": 49, "warps": 400},
     "components=1": {"components": 1},
 }
 _CELLS = "videos / frames named correctly in %"

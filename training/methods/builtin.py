@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 from msgspec import Meta, Struct, to_builtins
+from msgspec.structs import replace
 
 from edge_runtime.arrays import Array, Arrays
 from edge_runtime.errors import FacelatchError
@@ -20,7 +21,7 @@ from export.subspace import Space
 from training.methods.base import Fitted, Sample
 from training.methods.settings import override
 from training.papers.localization import cut_patch, inner_face
-from training.papers.mixtures import fit_mixtures, log_densities
+from training.papers.mixtures import covariances_from, fit_mixtures, log_densities, main_axes
 from training.papers.projections import fit_projection, whitening
 from training.papers.shipped import load_localization_error, load_pose_model
 
@@ -33,14 +34,15 @@ class BuiltinSettings(Struct, frozen=True):
     components: Annotated[int, Meta(ge=1, le=16)] = 3
     warps: Annotated[int, Meta(ge=2, le=1000)] = 48
     mixture_per: Literal["photo", "person"] = "photo"
-    shrinkage: Annotated[float, Meta(ge=0.001, le=1)] = 1.0
+    shrinkage: Annotated[float, Meta(ge=0.001, le=1)] = 0.5
+    covariance_rank: Annotated[int, Meta(ge=0, le=144)] = 0
     ridge: Annotated[float, Meta(ge=0.0001, le=100)] = 0.1
     localization_error: str = ""
 
 
 SETTING_NAMES = frozenset(BuiltinSettings.__struct_fields__)
 SECOND_PAPER = BuiltinSettings(
-    areas=1, dimensions=9, components=1, warps=8, mixture_per="person", shrinkage=0.5
+    areas=1, dimensions=9, components=1, warps=8, mixture_per="person", covariance_rank=144
 )
 
 # Projections are fitted on a sample of this many warps, so their cost stops growing.
@@ -50,6 +52,9 @@ _MOST_WARPS_OF_A_PHOTO = 200
 # In the centre of the directions, the shipped mean face counts as this many residents. Without
 # it a sole resident would be the centre, and have no direction.
 _MEAN_FACE_PEOPLE = 3
+# Unless it is set, covariances keep this many axes, or as many as fit in this much memory.
+_USUAL_RANK = 8
+_GAUSSIAN_BYTES = 10 * MIB
 _FOLDS = 5
 _CHUNK = 256
 
@@ -71,21 +76,26 @@ class BuiltinTrainer:
         return {"patch": cut_patch(image, face)}
 
     def fit(self, samples: Sequence[Sample]) -> Fitted:
-        self._check(samples)
-        settings = self.settings
+        if samples[-1].person + 1 < self._fewest_people:
+            raise FacelatchError(
+                "lda learns what tells people apart, so it needs two of them. "
+                "Add a person, or use --method pca."
+            )
+        settings = self._settings_for(len(samples))
         space = self.fit_space(samples)
         probes = _textures(samples[:: -(-len(samples) // 8)])
         projection = subspace.export_projection(space, probes)
         network, random = Network(projection), np.random.default_rng(0)
-        scorer = subspace.export_scorer(own_covariances=settings.shrinkage < 1)
+        scorer = subspace.export_scorer(settings.shrinkage)
         gallery: list[Arrays] = []
         for _, group in groupby(samples, lambda sample: sample.person):
             photos = list(group)
-            means, covariances = self._fit_gaussians(network, photos, random)
-            rows = subspace.gaussian_arrays(means, covariances)
+            means, axes = self._fit_gaussians(settings, network, photos, random)
+            rows = subspace.gaussian_arrays(means, axes, settings.shrinkage)
             rows["templates"] = network(textures=_textures(photos))[1]
             if not gallery:
                 features, directions = (output[-1] for output in network(textures=probes))
+                covariances = covariances_from(axes, settings.shrinkage)
                 fitted = log_densities(features[:, None], means, covariances).max(axis=(2, 3)).T
                 subspace.check_scorer(scorer, rows, features, directions, fitted)
             gallery.append(rows)
@@ -143,10 +153,13 @@ class BuiltinTrainer:
         )
 
     def _fit_gaussians(
-        self, network: Network, photos: Sequence[Sample], random: np.random.Generator
+        self,
+        settings: BuiltinSettings,
+        network: Network,
+        photos: Sequence[Sample],
+        random: np.random.Generator,
     ) -> tuple[Array, Array | None]:
-        """One person's means and covariances, with photos and areas as the first two axes."""
-        settings = self.settings
+        """One person's means and `main_axes`, with photos and areas as the first two axes."""
         warps = (self.error.warps(_patch(photo), settings.warps, random) for photo in photos)
         features = np.array([network(textures=textures)[0] for textures in warps])
         if settings.mixture_per == "person":
@@ -155,24 +168,27 @@ class BuiltinTrainer:
         means, covariances = fit_mixtures(points, settings.components, settings.shrinkage, random)
         # The gallery has a row for each photo, so a person's mixture is repeated.
         repeats = len(photos) // len(means)
-        if covariances is not None:
-            covariances = covariances.repeat(repeats, axis=0)
-        return means.repeat(repeats, axis=0), covariances
+        if covariances is None:
+            return means.repeat(repeats, axis=0), None
+        axes = main_axes(covariances, settings.shrinkage, settings.covariance_rank)
+        return means.repeat(repeats, axis=0), axes.repeat(repeats, axis=0)
 
-    def _check(self, samples: Sequence[Sample]) -> None:
-        if samples[-1].person + 1 < self._fewest_people:
-            raise FacelatchError(
-                "lda learns what tells people apart, so it needs two of them. "
-                "Add a person, or use --method pca."
-            )
+    def _settings_for(self, n_photos: int) -> BuiltinSettings:
+        """The settings with a covariance rank that suits a gallery of this size."""
         settings = self.settings
-        numbers = settings.dimensions * (settings.dimensions if settings.shrinkage < 1 else 1)
-        size = 4 * len(samples) * settings.areas * settings.components * numbers
+        # The means take this much, and so does each axis of the covariances.
+        unit_bytes = 4 * n_photos * settings.areas * settings.components * settings.dimensions
+        rank = settings.covariance_rank or min(_USUAL_RANK, _GAUSSIAN_BYTES // unit_bytes - 1)
+        rank = min(rank, settings.dimensions) if settings.shrinkage < 1 else 0
+        size = unit_bytes * (1 + max(rank, 0))
         if size > MAX_BUNDLE_BYTES:
             raise FacelatchError(
-                f"These settings need {size // MIB} MiB for {len(samples)} photos, over the limit "
-                f"of {MAX_BUNDLE_BYTES // MIB}. Set shrinkage=1, or enrol fewer photos."
+                f"These settings need {size // MIB} MiB for {n_photos} photos, over the limit of "
+                f"{MAX_BUNDLE_BYTES // MIB}. Lower covariance_rank, or enrol fewer photos."
             )
+        if rank < 1:
+            return replace(settings, shrinkage=1.0)
+        return replace(settings, covariance_rank=rank)
 
 
 def builtin_trainer(

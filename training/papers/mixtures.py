@@ -59,3 +59,18 @@ def fit_mixtures(
         shares = expectation(points, means, covariances)
         means, covariances = maximization(points, shares, shrinkage)
     return means, covariances
+
+
+def main_axes(covariances: Array, shrinkage: float, rank: int) -> Array:
+    """(..., rank, n_dims): A such that `shrinkage * I + A.T @ A` is nearest to each covariance."""
+    variances, vectors = np.linalg.eigh(covariances)
+    lengths = np.sqrt(np.maximum(variances[..., -rank:] - shrinkage, 0))
+    axes: Array = (vectors[..., -rank:] * lengths[..., None, :]).swapaxes(-1, -2)
+    return axes
+
+
+def covariances_from(axes: Array | None, shrinkage: float) -> Array | None:
+    if axes is None:
+        return None
+    covariances: Array = shrinkage * np.eye(axes.shape[-1]) + axes.swapaxes(-1, -2) @ axes
+    return covariances

@@ -49,6 +49,7 @@ class FaceClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     warps: int | None = None
     mixture_per: str | None = None
     shrinkage: float | None = None
+    covariance_rank: int | None = None
     ridge: float | None = None
     localization_error: str | None = None
     fusion: str | None = None
