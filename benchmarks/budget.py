@@ -35,9 +35,7 @@ def report(lfw: Photos) -> None:
     enrolling = np.arange(len(owners)) - np.searchsorted(owners, owners) < 3
     everyone = list(lfw)
     random = np.random.default_rng(0)
-    print(
-        "\n| Residents | Galleries | Strangers admitted | Budget | Residents' photos | Commonest pair |"
-    )
+    print("\n| Residents | Galleries | Strangers admitted | Budget | Own photos | Commonest pair |")
     print("|---" * 6 + "|")
     for size, galleries in _TRIALS:
         # People with three photos, and for the largest size those with fewer too.

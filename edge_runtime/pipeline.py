@@ -3,10 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
+
 from edge_runtime.arrays import Array
 from edge_runtime.decision.case import Access, Policy, Verdict
 from edge_runtime.decision.throttle import Throttle
 from edge_runtime.decision.visit import Reason, Visit
+from edge_runtime.errors import FacelatchError
 from edge_runtime.parts import Parts
 from edge_runtime.vision.face import Face
 from edge_runtime.vision.quality import MIN_FACE_PIXELS, is_facing
@@ -75,6 +78,10 @@ class Recognizer:
 
     def feed(self, frame: Array, seconds: float) -> list[Visit]:
         """Take a BGR frame and its time on a steady clock. Returns the visits that it decided."""
+        if frame.dtype != np.uint8 or frame.shape[2:] != (3,) or not frame.size:
+            raise FacelatchError(
+                f"A frame must be (height, width, 3) uint8 BGR, not {frame.shape} {frame.dtype}."
+            )
         self._index, self._seconds = self._index + 1, seconds
         near = max(self._options.min_face * min(frame.shape[:2]), MIN_FACE_PIXELS)
         located = self._tracker.update(self._parts.localizer, frame, seconds, near * 2 / 3)

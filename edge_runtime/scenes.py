@@ -1,4 +1,4 @@
-"""Playing one recorded source against a bundle."""
+"""Watching a scene with a bundle, away from a door."""
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -6,11 +6,14 @@ from pathlib import Path
 
 from edge_runtime.access.policy import Access
 from edge_runtime.arrays import Array
+from edge_runtime.bundle.archive import open_bundle
+from edge_runtime.bundle.keys import load_public_key
 from edge_runtime.bundle.manifest import Recipe
 from edge_runtime.decision import case
 from edge_runtime.decision.evidence import Evidence
 from edge_runtime.decision.visit import Reason, Visit
-from edge_runtime.parts import Parts
+from edge_runtime.networks import Networks
+from edge_runtime.parts import Parts, load_parts
 from edge_runtime.pipeline import Options, Recognizer
 from edge_runtime.sources import DEFAULT_FPS, is_photo, read_frames
 from edge_runtime.vision.photo import find_in_photo
@@ -20,6 +23,19 @@ def access_now(recipe: Recipe, door: str | None = None) -> case.Access:
     """The bundle's roster and rules, by this computer's clock."""
     access = Access(recipe.people, recipe.rules, door)
     return lambda name: access.refusal(name, datetime.now(UTC))
+
+
+def open_recognizer(
+    bundle: str | Path,
+    *,
+    trusted_key: str | Path | None = None,
+    door: str | None = None,
+    liveness: bool = True,
+) -> Recognizer:
+    """A recognizer for one scene, with the bundle's roster and rules."""
+    opened = open_bundle(Path(bundle), load_public_key(Path(trusted_key)) if trusted_key else None)
+    parts = load_parts(opened, Networks())
+    return Recognizer(parts, Options(liveness), access_now(opened.recipe, door))
 
 
 def play(

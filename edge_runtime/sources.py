@@ -40,8 +40,9 @@ def is_photo(path: Path) -> bool:
     return path.suffix.lower() in IMAGE_SUFFIXES and not path.is_dir()
 
 
-def read_frames(path: Path, fps: float = DEFAULT_FPS) -> Iterator[tuple[float, Array]]:
+def read_frames(source: str | Path, fps: float = DEFAULT_FPS) -> Iterator[tuple[float, Array]]:
     """(seconds from the start, BGR frame). `fps` is the rate of a folder of frames."""
+    path = Path(source)
     if not path.exists():
         raise FacelatchError(f"{path}: no such file or folder. Check the path.")
     if not (path.is_dir() or is_photo(path)):

@@ -1,1 +1,44 @@
-"""Facelatch: face recognition from video for a door."""
+"""Face recognition from video for a door. docs/api.md describes these names."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from edge_runtime.decision.visit import Reason, Visit
+    from edge_runtime.errors import FacelatchError
+    from edge_runtime.pipeline import Recognizer
+    from edge_runtime.scenes import open_recognizer
+    from edge_runtime.sources import read_frames
+    from training.stages import Choices
+    from training.train import Trained, train
+
+__all__ = [
+    "Choices",
+    "FacelatchError",
+    "Reason",
+    "Recognizer",
+    "Trained",
+    "Visit",
+    "open_recognizer",
+    "read_frames",
+    "train",
+]
+
+# Imported on first use, so that recognizing needs none of the desktop's libraries.
+_HOMES = {
+    "Choices": "training.stages",
+    "FacelatchError": "edge_runtime.errors",
+    "Reason": "edge_runtime.decision.visit",
+    "Recognizer": "edge_runtime.pipeline",
+    "Trained": "training.train",
+    "Visit": "edge_runtime.decision.visit",
+    "open_recognizer": "edge_runtime.scenes",
+    "read_frames": "edge_runtime.sources",
+    "train": "training.train",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'facelatch' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

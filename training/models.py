@@ -59,9 +59,9 @@ class ModelUnavailableError(FacelatchError):
         self.url = source.url
 
 
-def models_folder(given: Path | None) -> Path | None:
-    named = os.environ.get("FACELATCH_MODELS")
-    return given or (Path(named) if named else None)
+def models_folder(given: str | Path | None) -> Path | None:
+    named = given or os.environ.get("FACELATCH_MODELS")
+    return Path(named) if named else None
 
 
 def fetch(job: str, folder: Path | None, download: bool = True) -> bytes:

@@ -24,7 +24,7 @@ from training.enrolment.identity import Signatures
 from training.enrolment.reading import Photo
 from training.methods.base import Fitted, Sample
 from training.methods.sface import SFaceTrainer
-from training.models import ModelUnavailableError, network_graphs
+from training.models import ModelUnavailableError, models_folder, network_graphs
 
 if TYPE_CHECKING:
     from training.methods.builtin import BuiltinTrainer
@@ -38,7 +38,7 @@ class Choices:
     method: str = "sface"
     # None: YuNet for sface, Haar for the others.
     localizer: Localizer | None = None
-    models: Path | None = None
+    models: str | Path | None = None
     # The papers' settings by name, as docs/papers.md lists them.
     settings: Mapping[str, object] = field(default_factory=dict)
 
@@ -49,6 +49,7 @@ class Stages:
             raise FacelatchError(f"No method {choices.method!r}. Choose {', '.join(METHODS)}.")
         is_sface = choices.method == "sface"
         self.localizer: Localizer = choices.localizer or ("yunet" if is_sface else "haar")
+        models = models_folder(choices.models)
         self.notes: list[str] = []
         self.fusion: FusionTrainer | None = None
         self.method: SFaceTrainer | BuiltinTrainer
@@ -61,17 +62,13 @@ class Stages:
             self.fusion = fusion.fusion_trainer(choices.method, self.localizer, choices.settings)
         self._fusion_reads = self.fusion if self.fusion and self.fusion.needs_photos else None
         if is_sface:
-            self.method = SFaceTrainer(choices.models, per_photo=self._fusion_reads is not None)
+            self.method = SFaceTrainer(models, per_photo=self._fusion_reads is not None)
         else:
             self.method = builtin.builtin_trainer(choices.method, self.localizer, choices.settings)
-        self._graphs = (
-            {} if self.localizer == "haar" else network_graphs("detector", choices.models)
-        )
+        self._graphs = {} if self.localizer == "haar" else network_graphs("detector", models)
         try:
             # A training that needs no download makes none.
-            self._graphs |= network_graphs(
-                "liveness", choices.models, is_sface or bool(self._graphs)
-            )
+            self._graphs |= network_graphs("liveness", models, is_sface or bool(self._graphs))
         except ModelUnavailableError as error:
             self.notes.append(
                 "The bundle has no liveness model, so it recognizes and logs, but opens a door "

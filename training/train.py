@@ -34,13 +34,13 @@ class Trained:
 
 
 def train(
-    people: Path,
-    output: Path,
-    choices: Choices,
+    people: str | Path,
+    output: str | Path,
+    choices: Choices | None = None,
     *,
-    key: Path | None = None,
+    key: str | Path | None = None,
     false_accept: float = DEFAULT_FALSE_ACCEPT,
-    strangers: Path | None = None,
+    strangers: str | Path | None = None,
     memory_mib: int = DEFAULT_EXPORT_MIB,
     progress: Progress = lambda results, total: results,
     report: Callable[[Problem], None] = lambda problem: None,
@@ -48,7 +48,8 @@ def train(
     """`report` hears of each unusable file at once, since one of them may stop the training."""
     if not 0 < false_accept < 1:
         raise FacelatchError(f"The false-accept rate {false_accept} must lie between 0 and 1.")
-    key = key or default_key_path()
+    people, output, key = Path(people), Path(output), Path(key or default_key_path())
+    choices = choices or Choices()
     _require_safe_output(output, key)
     folders = [(name_of(folder), folder) for folder in person_folders(people)]
     site = read_site(people, [name for name, _ in folders])
@@ -66,7 +67,7 @@ def train(
     enroller = Enroller(stages.new_finder, stages.recipe, stages.signatures, progress, note)
     by_name = dict(folders)
     photos = enroller.residents(people, {p.name: by_name[p.name] for p in site.people})
-    outsiders = enroller.strangers(strangers) if strangers else {}
+    outsiders = enroller.strangers(Path(strangers)) if strangers else {}
     fitted = stages.fit(photos)
     calibrated = stages.calibrate(photos, outsiders, false_accept)
     contents = assemble(

@@ -1,0 +1,5 @@
+import sys
+
+from facelatch.cli import main
+
+sys.exit(main())

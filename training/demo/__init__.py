@@ -1,0 +1,1 @@
+"""A trial of the real commands on sample faces."""
