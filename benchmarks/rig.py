@@ -15,7 +15,8 @@ from benchmarks import peers
 from export.pretrained.published import unpacked
 from training.models import fetch
 
-_ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1"}
+# An installed program starts from compiled modules.
+_ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "PYTHONDONTWRITEBYTECODE": ""}
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class Rig:
 def timed(*command: str | Path) -> Cost:
     started = time.perf_counter()
     with subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=os.environ | _ONE_THREAD
+        command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=os.environ | _ENVIRONMENT
     ) as process:
         assert process.stdout
         output = process.stdout.read().decode()
@@ -66,7 +67,7 @@ def row(what: str, ours: float, theirs: float, whose: str, target: float, unit: 
     scale, ratio = 1000 if unit == "ms" else 1, theirs / ours
     verdict = "met" if ratio >= target else "MISSED"
     print(
-        f"| {what} | {ours * scale:.3g} {unit} | {whose}: {theirs * scale:.3g} {unit} "
+        f"| {what} | {ours * scale:.4g} {unit} | {whose}: {theirs * scale:.4g} {unit} "
         f"| {ratio:.2f}x | {target:g}x, {verdict} |",
         flush=True,
     )

@@ -16,7 +16,10 @@ from edge_runtime.vision.tracker import Track
 _EAGER_LOOKS = 2
 _EAGER_PROMISING_LOOKS = 6
 _PROMISING_SECONDS = 0.15
+# A sudden change in the face is looked at whatever these say.
 _UNPROMISING_SECONDS = 0.45
+_SETTLED_LOOKS = 4
+_SETTLED_SECONDS = 0.9
 _DECIDED_SECONDS = 2.0
 
 
@@ -121,4 +124,4 @@ class Visitor:
             return 0.0
         if self.case.promising:
             return 0.0 if looks < _EAGER_PROMISING_LOOKS else _PROMISING_SECONDS
-        return _UNPROMISING_SECONDS
+        return _UNPROMISING_SECONDS if looks < _SETTLED_LOOKS else _SETTLED_SECONDS

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,10 +11,7 @@ from edge_runtime.networks import Network
 from edge_runtime.vision.face import Localizer
 from edge_runtime.vision.haar import Haar
 from edge_runtime.vision.yunet import YuNet
-from export.pretrained.minifasnet import export_minifasnet
-from export.pretrained.sface import export_sface, read_sface
-from export.pretrained.yunet import export_yunet
-from training.cache import cache_folder
+from training.cache import cache_folder, code_fingerprint, load, save
 from training.calibration.shipped import load_shipped
 
 
@@ -87,10 +85,17 @@ def localizer_for(name: str, folder: Path | None) -> Localizer:
 def network_graphs(job: str, folder: Path | None, download: bool = True) -> dict[str, bytes]:
     """The bundle's members for one pretrained network."""
     published = fetch(job, folder, download)
-    if job == "embedder":
-        graphs = export_sface(read_sface(published), load_shipped().reach)
-        return {f"embedder.{precision}.onnx": graph for precision, graph in graphs.items()}
-    return {f"{job}.onnx": (export_yunet if job == "detector" else export_minifasnet)(published)}
+    path = cache_folder() / "graphs" / job
+    made_by, graphs = load(path, tuple[str, dict[str, bytes]]) or ("", {})
+    if made_by != code_fingerprint():
+        # Importing onnx and exporting take longer than training again on cached faces.
+        from export.pretrained.members import export_members
+
+        shipped = load_shipped()
+        graphs = export_members(job, published, shipped.reach, shipped.normalizer)
+        with suppress(FacelatchError):
+            save(path, (code_fingerprint(), graphs))
+    return graphs
 
 
 def _download(source: Source, folder: Path) -> None:

@@ -23,7 +23,7 @@ class SFace:
         self._embedder = networks.get(contents, "embedder")
         self._scorer = networks.get(contents, "scorer")
         gallery = contents.arrays(GALLERY)
-        self._templates = gallery["template"].astype(np.float32)
+        self._templates = np.ascontiguousarray(gallery["template"].T, np.float32)
         # Where a person has several templates, they count as their mean, scaled to length one.
         self._lengths = contents.arrays(PEOPLE)["length"]
         self._starts = np.searchsorted(gallery["owner"], np.arange(len(self._lengths)))

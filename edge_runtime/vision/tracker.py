@@ -13,9 +13,9 @@ MAX_TRACKS = 8
 _LOST_SECONDS = 1.0
 # After a gap in the video this long, nothing that was seen before it counts.
 _STALE_SECONDS = 3.0
-_IDLE_FOLLOW_SECONDS = 0.19
+_IDLE_FOLLOW_SECONDS = 0.22
 # The whole frame is searched at once on motion, but only this often while a face is held...
-_BUSY_SEARCH_SECONDS = 0.39
+_BUSY_SEARCH_SECONDS = 0.5
 # ...and this often even when nothing seems to move.
 _QUIET_SEARCH_SECONDS = 1.5
 _SAME_FACE_OVERLAP = 0.3

@@ -20,7 +20,7 @@ from edge_runtime.networks import Network
 from edge_runtime.sources import listing
 from edge_runtime.vision.photo import find_in_photo
 from edge_runtime.vision.warp import align
-from export.cosine_scorer import Normalizer
+from export.normalizer import Normalizer
 from export.pretrained.sface import SFaceWeights, export_sface, feature_maps_graph, read_sface
 from training.calibration.conditions import CONDITIONS
 from training.calibration.shipped import SHIPPED

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from edge_runtime.arrays import Array
-from export.cosine_scorer import Normalizer
+from export.normalizer import Normalizer
 
 SHIPPED = Path(__file__).with_name("strangers.npz")
 

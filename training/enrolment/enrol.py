@@ -6,7 +6,7 @@ from pathlib import Path
 
 from edge_runtime.errors import FacelatchError
 from edge_runtime.sources import listing
-from training.cache import FaceCache
+from training.enrolment.face_cache import FaceCache
 from training.enrolment.faces import Finder
 from training.enrolment.folder import files_under
 from training.enrolment.identity import Signatures, keep_own_faces

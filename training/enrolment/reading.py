@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from edge_runtime.arrays import Arrays
-from training.cache import FaceCache
+from training.enrolment.face_cache import FaceCache
 from training.enrolment.faces import Finder, Found
 from training.enrolment.folder import is_media
 

@@ -10,7 +10,7 @@ from edge_runtime.arrays import Array, Arrays, unit
 from edge_runtime.networks import Network
 from edge_runtime.vision.face import Face
 from edge_runtime.vision.warp import align
-from export.cosine_scorer import Normalizer, export_cosine_scorer
+from export.normalizer import Normalizer
 from training.calibration.conditions import masked
 from training.calibration.shipped import load_shipped
 from training.methods.base import Fitted, Sample
@@ -63,9 +63,8 @@ class SFaceTrainer:
         templates, owners = self.templates(described), np.array([s.person for s in samples])
         if not self._per_photo:
             templates, owners = unit(sum_by_person(templates, owners)), np.unique(owners)
-        scorer = export_cosine_scorer(self._normalizer, _variants(described[:8])[:, 0])
         return Fitted(
-            graphs=self._graphs | {"scorer.onnx": scorer},
+            graphs=self._graphs,
             gallery={"template": templates.astype(np.float16), "owner": owners.astype(np.int32)},
             people={"length": np.linalg.norm(sum_by_person(templates, owners), axis=1)},
         )
