@@ -17,8 +17,8 @@ from edge_runtime.updates.status import require_not_older
 from edge_runtime.updates.store import BundleStore
 
 _LABEL = "the update on the broker"
-_PIECE_SECONDS = 20.0
-_RETRY_SECONDS = 30.0
+PIECE_SECONDS = 20.0
+RETRY_SECONDS = 30.0
 _LONGEST_RETRY_SECONDS = 3600.0
 
 
@@ -42,6 +42,7 @@ class Receiver:
         self._head: bytes | None = None
         self._overtaken = False
         self._closed = False
+        self._mended_serial = 0
         self._thread = threading.Thread(target=self._work, name="updates", daemon=True)
         store.on_status = self._confirm
         self._thread.start()
@@ -92,21 +93,25 @@ class Receiver:
                     None, FacelatchError(f"{_LABEL}: {error!r}. It will be retried.")
                 )
                 settled = False
-            longer = min(2 * pause, _LONGEST_RETRY_SECONDS) if pause else _RETRY_SECONDS
+            longer = min(2 * pause, _LONGEST_RETRY_SECONDS) if pause else RETRY_SECONDS
             pause = None if settled else longer
 
     def _take(self, channel: Channel, payload: bytes) -> bool:
-        """False if it is worth trying again, as after a lost piece or on a full disk."""
+        """False to come back: after a lost piece, or to check the stored copy of a new bundle."""
         serial = None
         try:
             head = channel.read_head(payload)
             serial = head.serial
-            if not self._store.wants(serial):
+            is_new = self._store.wants(serial)
+            if not is_new:
                 require_not_older(_LABEL, serial, self._store.status.roster_serial)
-                return True
+                if serial == self._mended_serial:
+                    return True
+                self._mended_serial = serial
             raw = b"".join(self._download(channel, head.manifest))
             signed = Signed.verify(Path(_LABEL), raw, self._store.trusted_key)
-            return self._store.offer(_LABEL, signed, lambda _, m: self._download(channel, m))
+            self._store.offer(_LABEL, signed, lambda _, member: self._download(channel, member))
+            return not is_new
         except FacelatchError as error:
             self._store.refuse(serial, error)
             return serial is None or not self._store.wants(serial)
@@ -131,7 +136,7 @@ class Receiver:
         client.message_callback_add(piece_topic, on_piece)
         client.subscribe(piece_topic)
         with self._changed:
-            self._changed.wait_for(lambda: arrived or self._overtaken, _PIECE_SECONDS)
+            self._changed.wait_for(lambda: arrived or self._overtaken, PIECE_SECONDS)
             overtaken = self._overtaken
         client.unsubscribe(piece_topic)
         client.message_callback_remove(piece_topic)

@@ -6,7 +6,7 @@ exists from the moment that its signed manifest does, which is written last and 
 
 import hashlib
 import zipfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -96,10 +96,10 @@ class Shelf:
         except OSError:
             return False
 
-    def stock(self, manifest: Manifest, fetch: Fetch) -> None:
-        """Fetch and check each member that is missing or damaged."""
+    def stock(self, manifest: Manifest, fetch: Fetch, known: Container[Member] = ()) -> None:
+        """Fetch and check each member that is missing or damaged. `known` ones are not read."""
         for name, member in manifest.members.items():
-            if self.holds(member):
+            if member in known or self.holds(member):
                 continue
             digest = hashlib.sha256()
             with replacing(self.folder / member.sha256, _PRIVATE) as file:

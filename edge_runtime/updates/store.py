@@ -2,7 +2,7 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,6 +14,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from edge_runtime.access.policy import site_zone
 from edge_runtime.bundle.archive import Bundle, open_bundle
 from edge_runtime.bundle.keys import key_hex
+from edge_runtime.bundle.manifest import Member
 from edge_runtime.errors import FacelatchError
 from edge_runtime.updates.attempts import Attempts
 from edge_runtime.updates.roster import Roster, keep
@@ -32,7 +33,7 @@ from edge_runtime.updates.status import (
 
 Loaded = TypeVar("Loaded")
 Outcome = Literal["taken", "refused", "fallback", "unsaved"]
-_FATAL = "loading it has twice ended the process. Check the door's memory, and train again."
+_FATAL = "loading it keeps ending the process. Check the door's memory, and train again."
 
 
 @dataclass(frozen=True)
@@ -119,7 +120,8 @@ class BundleStore(Generic[Loaded]):
     ) -> bool:
         """Switch to a bundle if it passes every check. Every way of flashing ends here.
 
-        `whole` is the same bundle in a file, to run from if the disk takes no copy.
+        `whole` is the same bundle in a file, to run from if the disk takes no copy. Offering the
+        bundle in use mends its stored members.
         """
         manifest = signed.manifest
         with self._lock:
@@ -146,7 +148,7 @@ class BundleStore(Generic[Loaded]):
         bundle = self._shelf.bundle(signed)
         previous = self._active.bundle.manifest.serial if self._active else None
         try:
-            self._shelf.stock(signed.manifest, fetch)
+            self._shelf.stock(signed.manifest, fetch, () if whole else self._members_in_use())
             loaded = self._load(label, bundle)
             self._shelf.commit(signed)
         except FacelatchError as error:
@@ -161,12 +163,17 @@ class BundleStore(Generic[Loaded]):
         self._roster.save(self._state_dir)
         older = [other for other in self._shelf.serials() if other < serial]
         self._shelf.keep_only([serial, *([previous] if previous in older else older[:1])])
-        self._attempts.forget_up_to(serial)
         self._refusal = None
         self._reported.clear()
         people = len(self._roster.people)
         self._report("taken", f"Took bundle {serial_text(serial)}, with {people} enrolled.")
         self._announce()
+
+    def _members_in_use(self) -> Collection[Member]:
+        """Reading the networks off the card would hold up a removal, so that check comes after."""
+        if self._active is None or self._refusal is not None:
+            return ()
+        return self._active.bundle.members.values()
 
     def _take_unsaved(
         self, label: object, signed: Signed, whole: Bundle | None, error: FacelatchError

@@ -71,7 +71,7 @@ def flash_ssh(
             if before := next(told, None):
                 status = read_status(target, before, "Restart the door's service.")
                 require_acceptable(path, bundle.manifest, status)
-                with suppress(BrokenPipeError), path.open("rb") as file:
+                with suppress(OSError), path.open("rb") as file:
                     shutil.copyfileobj(file, ssh.stdin)
             ssh.stdin.close()
             after = next(told, None)

@@ -138,6 +138,31 @@ def test_an_altered_update_changes_nothing_and_flashing_again_repairs_it(office,
     assert door.admitted == ["ann", "eve"]
 
 
+def test_a_lost_piece_is_reported_and_asked_for_again(office, monkeypatch):
+    monkeypatch.setattr("edge_runtime.updates.receiver.PIECE_SECONDS", 0.3)
+    monkeypatch.setattr("edge_runtime.updates.receiver.RETRY_SECONDS", 0.1)
+    bundle = office.site.sign("ann")
+    office.flash(bundle)
+    piece = office.site.channel.pieces(open_bundle(bundle).members["gallery.npz"])[0][0]
+    payload = office.retained()[piece]
+    office.retain(piece, b"")
+    door = office.switch_on("front")
+    wait_for(lambda: "did not arrive" in door.reports[-1][1])
+    office.retain(piece, payload)
+    assert office.wait() == 0
+    assert door.outcomes == ["taken", "refused", "taken"]
+
+
+def test_a_worn_network_is_mended_from_the_broker(office, monkeypatch):
+    monkeypatch.setattr("edge_runtime.updates.receiver.RETRY_SECONDS", 0.1)
+    door = office.switch_on("front", admit=lambda bundle: None)
+    stored = door.state / "bundles" / describe(NETWORK).sha256
+    stored.write_bytes(b"worn out")
+    office.flash(office.site.sign("ann"))
+    wait_for(lambda: stored.read_bytes() == NETWORK)
+    assert door.outcomes == ["taken", "taken"]
+
+
 def test_the_update_key_alone_cannot_enrol_anyone(office, tmp_path):
     door = office.switch_on("front")
     foreign = Site(tmp_path / "other").sign("eve")

@@ -178,10 +178,10 @@ def test_a_bundle_that_kills_the_process_is_given_up(site, boot):
         return read_all(bundle)
 
     boot().put(site.sign("ann")).start().put(site.sign("bob", settings={"fatal": True}))
-    assert [exit_code_of(boot(admit=admit).start) for _ in range(3)] == [-9, -9, 0]
+    assert [exit_code_of(boot(admit=admit).start) for _ in range(7)] == [-9, -9, -9, 0, -9, -9, -9]
     door = boot().start()
     assert door.admitted == ["ann"]
-    assert "twice ended the process" in door.reports[0][1]
+    assert "keeps ending the process" in door.reports[0][1]
     flash(door, site.sign("bob"))
     assert door.admitted == ["bob"]
 
