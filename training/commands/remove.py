@@ -10,7 +10,7 @@ from edge_runtime.console import say
 from edge_runtime.errors import FacelatchError
 from edge_runtime.updates.status import serial_text
 from export.signing import write_bundle
-from training.cache import forget
+from training.enrolment.face_cache import forget
 from training.site.names import Names
 from training.site.removal import without
 from training.site.removed import Removed

@@ -23,7 +23,7 @@ def parse_date(text: str, order: Order | None = None) -> date:
     parts = _COMPACT.fullmatch(plain) or (len(plain) < 40 and _PARTS.fullmatch(plain))
     readings = set()
     for year, month, day in _readings(parts.groups(), order) if parts else ():
-        with suppress(ValueError):
+        with suppress(ValueError, OverflowError):
             reading = date(int(year) + (2000 if len(year) == 2 else 0), _month(month), int(day))
             if reading.year in _YEARS:
                 readings.add(reading)

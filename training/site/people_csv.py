@@ -165,6 +165,11 @@ def _person(where: str, cells: list[str], columns: dict[str, _Column]) -> Person
         if _LIKE_A_DATE.fullmatch(group):
             raise FacelatchError(f"{where}: the group {group!r} is a date. Move it to its column.")
     first, last = day("valid_from"), day("valid_until")
+    if first and "valid_until" in columns and columns["valid_until"].index >= len(cells):
+        raise FacelatchError(
+            f"{where}: ends early, so {first} could be its first day or its last. "
+            "Give it a separator for every column."
+        )
     if first and last and last < first:
         raise FacelatchError(
             f"{where}: valid_until {last} is before valid_from {first}. Correct one of them."

@@ -47,12 +47,22 @@ def read_site(people_folder: Path, folder_names: Iterable[str]) -> Site:
                 "Add people.csv beside it, with the columns name and groups."
             )
         return Site(tuple(map(Person, names)), None, tuple(notes))
+    notes += _unexported(roster_path)
     rows, column_notes = read_rows(roster_path)
     rows = [row for row in rows if row.person.name not in removed]
     people = _join(roster_path, rows, names)
     if rules:
         _require_known_groups(roster_path, rows, rules)
     return Site(people, rules, (*notes, *column_notes, *_surprises(people, rules)))
+
+
+def _unexported(path: Path) -> list[str]:
+    workbooks = (path.with_suffix(suffix) for suffix in (".xlsx", ".ods", ".numbers"))
+    return [
+        f"{workbook} is newer than {path.name}, and is not read. Export it if it has changed."
+        for workbook in workbooks
+        if workbook.exists() and workbook.stat().st_mtime > path.stat().st_mtime
+    ]
 
 
 def _join(path: Path, rows: list[Row], names: list[str]) -> tuple[Person, ...]:

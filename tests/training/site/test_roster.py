@@ -1,3 +1,4 @@
+import os
 import re
 from datetime import date
 
@@ -79,11 +80,13 @@ def test_a_date_with_one_reading_is_read(tmp_path, text):
         ("2097-03-31", "03/04/2097", "row 3: valid_until '03/04/2097' could be 2097-03-04 or"),
         ("2097-03-31", "31.03.27", "could be 2027-03-31 or 2031-03-27"),
         ("2097-03-31", "2097-02-30", "is not a date"),
+        ("2097-03-31", "28888888888888888888027-02-01", "is not a date"),
         ("2097-03-31", "46477", "is not a date"),
         ("2097-03-31", "2097-03-31 17:00", "is not a date"),
         ("2097-03-31", "2096-03-31", "row 3: valid_until 2096-03-31 is before"),
         ("Wei,staff", "Wei,staf", "row 4: the group 'staf' is not in rules.toml"),
         ("Wei,staff", "Wei,2097-01-01", "row 4: the group '2097-01-01' is a date"),
+        ("2097-01-02,", "", "row 3: ends early, so 2097-03-31 could be"),
         ("Ann", "Anne", "row 3: 'Anne' has no folder of photos"),
         ("Ann", "", "row 3: has no name"),
         ("李 Wei,staff,,\n", "", "has no row for the folder '李 Wei'"),
@@ -122,8 +125,10 @@ def test_odd_names_stay_text(tmp_path):
 
 def test_notes_tell_what_may_surprise(tmp_path):
     roster = "name,groups,valid_until,email,#birthday\nAnn,,2001-01-01,a@example.org,1990-01-01\n"
+    (tmp_path / "people.xlsx").touch()
+    os.utime(tmp_path / "people.xlsx", (4e9, 4e9))
     notes = " ".join(read(tmp_path, roster, names=["Ann"]).notes)
-    for part in "'email' is not used", "Past valid_until", "In no group", "nobody is in":
+    for part in "'email' is not used", "Past valid_until", "In no group", "nobody is in", "xlsx is":
         assert part in notes
 
 
@@ -131,6 +136,14 @@ def test_the_removed_need_neither_row_nor_folder(tmp_path):
     (tmp_path / "removed.txt").write_text("ann\r\n李 Wei\r\n", encoding="utf-8-sig")
     site = read(tmp_path, CLEAN.replace("李 Wei,staff,,\n", ""), names=[FOLDERS[0], "李 Wei"])
     assert site.people == PEOPLE[:1]
+
+
+def test_the_examples_in_the_docs_are_a_site(tmp_path, pytestconfig):
+    page = (pytestconfig.rootpath / "docs/site.md").read_text(encoding="utf-8")
+    roster, rules = (re.search(f"```{kind}\n(.*?)```", page, re.S)[1] for kind in ("csv", "toml"))
+    site = read(tmp_path, roster, rules, ["Ann Lee", "Bob Stone"])
+    assert site.people[1].valid_until == date(2027, 2, 5)
+    assert len(site.rules.permits) == 3
 
 
 def test_rules_need_a_roster(tmp_path):
