@@ -3,7 +3,7 @@
 import hashlib
 import io
 import zipfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,9 +23,9 @@ class Contents:
         members = {name: describe(data) for name, data in files.items()}
         return Contents(recipe, members, files.__getitem__)
 
-    def arrays(self, name: str) -> Arrays:
+    def arrays(self, name: str, only: Collection[str] | None = None) -> Arrays:
         """The arrays of one NumPy archive; an archive that is left out has none."""
-        return unpack_arrays(self.read(name)) if name in self.members else {}
+        return unpack_arrays(self.read(name), only) if name in self.members else {}
 
 
 def describe(data: bytes) -> Member:
@@ -38,7 +38,7 @@ def pack_arrays(arrays: Arrays) -> bytes:
     return buffer.getvalue()
 
 
-def unpack_arrays(data: bytes) -> Arrays:
+def unpack_arrays(data: bytes, only: Collection[str] | None = None) -> Arrays:
     with np.load(io.BytesIO(data), allow_pickle=False) as archive:
         # Only an uncompressed archive is bounded by the size that the manifest declares.
         entries = archive.zip.infolist()
@@ -46,4 +46,4 @@ def unpack_arrays(data: bytes) -> Arrays:
             raise ValueError("a NumPy archive is compressed")
         if sum(entry.file_size for entry in entries) > len(data):
             raise ValueError("a NumPy archive unpacks to more than its size")
-        return dict(archive)
+        return {name: archive[name] for name in archive if only is None or name in only}

@@ -21,7 +21,7 @@ TABLES = "tables.npz"  # nothing about any one person
 
 
 class Member(Struct, frozen=True, forbid_unknown_fields=True):
-    sha256: str
+    sha256: Annotated[str, Meta(pattern=r"\A[0-9a-f]{64}\Z")]
     size: Annotated[int, Meta(ge=0, le=MAX_BUNDLE_BYTES)]
 
 

@@ -8,7 +8,7 @@ from edge_runtime.decision.liveness import Sign
 from edge_runtime.decision.visit import Reason
 from edge_runtime.networks import Network
 from edge_runtime.vision.face import Face
-from edge_runtime.vision.quality import measure
+from edge_runtime.vision.quality import SOFT, measure
 from edge_runtime.vision.warp import align
 
 # The network was trained on this many times the face's box, and judges by the surroundings.
@@ -20,9 +20,8 @@ _HANDICAP = ((1.9, 2.4), (1.0, 0.0))
 _TIGHT = 1.5
 _TIGHT_ALLOWANCE = 0.5
 _LEAST_COLOUR = 2.0
-# Below these the network calls live faces fake, so a refusal is put down to the picture.
+# In the dark or out of focus the network calls live faces fake, so the picture gets the blame.
 _LEAST_BRIGHTNESS = 50
-_LEAST_SHARPNESS = 0.075
 
 
 class Liveness:
@@ -35,7 +34,7 @@ class Liveness:
         if room < _LEAST_SURROUNDINGS:
             return Reason.TOO_CLOSE
         quality = measure(align(image, face.landmarks))
-        poor = quality.brightness < _LEAST_BRIGHTNESS or quality.sharpness < _LEAST_SHARPNESS
+        poor = quality.brightness < _LEAST_BRIGHTNESS or quality.sharpness < SOFT
         if quality.colour < _LEAST_COLOUR:
             return Reason.POOR_IMAGE if quality.brightness < _LEAST_BRIGHTNESS else Reason.NO_COLOUR
         log_odds = self.log_odds(image, face, float(room)) - float(np.interp(room, *_HANDICAP))

@@ -12,13 +12,16 @@ from edge_runtime.vision.face import Face
 _MAX_TURN = 0.7
 # A narrower face has too few pixels to tell people apart.
 MIN_FACE_PIXELS = 48
+# A face is soft below this sharpness.
+SOFT = 0.33
+_INNER = slice(28, 100), slice(24, 88)
 
 
 @dataclass(frozen=True)
 class Quality:
     # Mean grey level, 0-255.
     brightness: float
-    # Fine detail as a share of all contrast: about 0.17 when sharp, 0.06 when badly blurred.
+    # Fine detail against coarser, whatever the light: about 0.5 when sharp, 0.25 when blurred.
     sharpness: float
     # Grey levels of colour that brightness does not explain. A grey or tinted picture has none.
     colour: float
@@ -26,16 +29,15 @@ class Quality:
 
 def measure(aligned: Array) -> Quality:
     """The quality of the inner face in a 112x112 aligned picture."""
-    inner = aligned[28:100, 24:88].astype(np.float32)
-    grey = cv2.cvtColor(inner, cv2.COLOR_BGR2GRAY)
-    brightness, contrast = (value.item() for value in cv2.meanStdDev(grey))
-    detail = cv2.GaussianBlur(grey, (0, 0), 1) - cv2.GaussianBlur(grey, (0, 0), 2)
+    grey = cv2.cvtColor(aligned, cv2.COLOR_BGR2GRAY).astype(np.float32)
+    fine, medium, coarse = (cv2.GaussianBlur(grey, (0, 0), sigma)[_INNER] for sigma in (1, 2, 5))
+    sharpness = cv2.meanStdDev(fine - medium)[1] / (cv2.meanStdDev(medium - coarse)[1] + 0.01)
     # Averaged first, so that sensor noise does not pass for colour.
-    patches = cv2.resize(inner, (8, 9), interpolation=cv2.INTER_AREA).reshape(-1, 3)
+    patches = cv2.resize(aligned[_INNER].astype(np.float32), (8, 9), interpolation=cv2.INTER_AREA)
+    patches = patches.reshape(-1, 3)
     patches -= patches.mean(axis=0)
     second = np.linalg.eigvalsh(patches.T @ patches / len(patches))[1]
-    sharpness = cv2.meanStdDev(detail)[1].item() / max(contrast, 1)
-    return Quality(brightness, sharpness, float(max(second, 0)) ** 0.5)
+    return Quality(cv2.mean(grey[_INNER])[0], sharpness.item(), float(max(second, 0)) ** 0.5)
 
 
 def turn(face: Face) -> float:

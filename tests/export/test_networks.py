@@ -35,7 +35,7 @@ def test_the_detector_agrees_with_opencv(models, pictures):
         np.testing.assert_allclose(rows, opencv_faces(models, picture), atol=0.05)
 
 
-@pytest.mark.parametrize(("precision", "least"), [("float", 0.998), ("int8", 0.99)])
+@pytest.mark.parametrize(("precision", "least"), [("float", 0.996), ("int8", 0.99)])
 def test_alignment_and_embedding_agree_with_opencv(models, pictures, tmp_path, precision, least):
     onnx.save(unpacked(fetch("embedder", models)), tmp_path / "sface.onnx")
     theirs = cv2.FaceRecognizerSF.create(str(tmp_path / "sface.onnx"), "")

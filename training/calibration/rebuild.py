@@ -40,19 +40,14 @@ def is_for_tuning(name: str) -> bool:
 
 def channel_reach(weights: SFaceWeights, faces: list[Array]) -> Array:
     network = Network(feature_maps_graph(weights))
-    highs, lows = [], []
+    peaks = []
     for index, face in enumerate(faces):
         # A quarter get more contrast than LFW has, as in sunlight.
         shown = face if index % 4 else cv2.convertScaleAbs(face.clip(40) - 40, alpha=1.6)
         maps = network(face=shown[None])
-        highs.append(np.concatenate([each.max(axis=(0, 2, 3)) for each in maps]))
-        lows.append(np.concatenate([-each.min(axis=(0, 2, 3)) for each in maps]))
-    # Clipping below zero matters little where PReLU flattens that side anyway.
-    slopes = np.abs(
-        np.concatenate([each.slope for each in weights.units if each.slope is not None])
-    )
-    low = np.quantile(lows, 0.99, axis=0) * np.minimum(3 * slopes, 1) ** 0.25
-    reach: Array = 1.15 * np.maximum(np.quantile(highs, 0.99, axis=0), low)
+        peaks.append(np.concatenate([np.abs(each).max(axis=(0, 2, 3)) for each in maps]))
+    # Less room clips, and more rounds too coarsely.
+    reach: Array = 1.7 * np.quantile(peaks, 0.9, axis=0)
     return reach.astype(np.float16)
 
 

@@ -15,12 +15,15 @@ from training.enrolment.reading import Photo, Problem, Progress, read_files
 _NAMES_IN_A_MESSAGE = 10
 
 
+def some_of(names: list[str]) -> str:
+    more = len(names) - _NAMES_IN_A_MESSAGE
+    return ", ".join(names[:_NAMES_IN_A_MESSAGE]) + f" and {more} more" * (more > 0)
+
+
 class NoUsablePhotoError(FacelatchError):
     def __init__(self, people: Path, names: list[str]) -> None:
-        more = len(names) - _NAMES_IN_A_MESSAGE
-        named = ", ".join(names[:_NAMES_IN_A_MESSAGE]) + f" and {more} more" * (more > 0)
         super().__init__(
-            f"{people}: no usable photo of {named}. "
+            f"{people}: no usable photo of {some_of(names)}. "
             "Add sharp, well-lit photos of that person alone, or delete the folder."
         )
         self.names = names
@@ -38,8 +41,9 @@ class Enroller:
 
     def residents(self, people: Path, folders: Mapping[str, Path]) -> dict[str, list[Photo]]:
         photos = self._read(people, {name: files_under(folder) for name, folder in folders.items()})
-        if self.signatures and all(photos.values()):
-            photos, problems = keep_own_faces(photos, self.signatures)
+        if self.signatures and (found := {name: own for name, own in photos.items() if own}):
+            kept, problems = keep_own_faces(found, self.signatures)
+            photos |= kept
             for problem in problems:
                 self.report(problem)
         if empty := [name for name, own in photos.items() if not own]:

@@ -13,7 +13,7 @@ from edge_runtime.errors import FacelatchError
 from edge_runtime.sources import read_frames
 from edge_runtime.vision.face import Face, Localizer
 from edge_runtime.vision.photo import find_in_photo, prominence
-from edge_runtime.vision.quality import MIN_FACE_PIXELS, measure
+from edge_runtime.vision.quality import MIN_FACE_PIXELS, SOFT, measure
 from edge_runtime.vision.warp import align
 from training.enrolment.folder import is_clip
 from training.photos import UnreadableError, decode
@@ -22,10 +22,11 @@ from training.photos import UnreadableError, decode
 _GROUP_PROMINENCE = 0.67
 # Faces worse than these match other bad faces, whoever they belong to.
 _LEAST_BRIGHTNESS = 42
-_LEAST_SHARPNESS = 0.055
+_LEAST_SHARPNESS = 0.28
+_LEAST_STRENGTH = 7.2
 # Faces worse than these are enrolled, and held to a higher threshold.
 _GOOD_BRIGHTNESS = 60
-_GOOD_SHARPNESS = 0.09
+_GOOD_STRENGTH = 8.5
 _GOOD_COLOUR = 1.5
 # The aligned face is about this wide, so more pixels add nothing.
 _ENOUGH_PIXELS = 80
@@ -83,8 +84,8 @@ class Finder:
     def _judge(self, image: Array, faces: list[Face]) -> Found:
         if not faces:
             return Found(problem="no face found")
-        face, *others = faces
-        if others and prominence(others[0], image) > _GROUP_PROMINENCE * prominence(face, image):
+        face = _subject(image, faces)
+        if face is None:
             return Found(problem="a group photo with several faces; crop it to one person")
         if face.width < MIN_FACE_PIXELS:
             size = f"{face.width:.0f} px wide, and needs {MIN_FACE_PIXELS}"
@@ -94,9 +95,26 @@ class Finder:
             return Found(problem="the face is too dark")
         if quality.sharpness < _LEAST_SHARPNESS:
             return Found(problem="the face is too blurred")
+        features = self._describe(image, face)
+        # The length of an embedding, where the method has one.
+        strength = features.get("strength", math.inf)
+        if strength < _LEAST_STRENGTH:
+            return Found(problem="the face is too noisy or too much covered")
         poor = (
             quality.brightness < _GOOD_BRIGHTNESS
-            or quality.sharpness < _GOOD_SHARPNESS
+            or quality.sharpness < SOFT
+            or strength < _GOOD_STRENGTH
             or quality.colour < _GOOD_COLOUR
         )
-        return Found([self._describe(image, face) | {"poor": np.array(poor)}])
+        return Found([features | {"poor": np.array(poor)}])
+
+
+def _subject(image: Array, faces: list[Face]) -> Face | None:
+    """Whose photo this is: the face that fills its middle, or one far more prominent than any."""
+    size = np.array(image.shape[1::-1])
+    for face in faces:
+        in_the_middle = np.abs(face.centre - size / 2).max() < face.width / 4
+        if in_the_middle and face.size > size.max() / 3:
+            return face
+    first, *others = (prominence(face, image) for face in faces)
+    return None if max(others, default=0) > _GROUP_PROMINENCE * first else faces[0]

@@ -49,7 +49,8 @@ class SFaceTrainer:
         return Network(self._graphs["embedder.int8.onnx"])
 
     def describe(self, image: Array, face: Face) -> Arrays:
-        return {"variants": embed_variants(self._embedder, align(image, face.landmarks))}
+        variants = embed_variants(self._embedder, align(image, face.landmarks))
+        return {"variants": variants, "strength": np.array(np.linalg.norm(variants[0]))}
 
     def signatures(self, described: Sequence[Arrays]) -> Array:
         """(n, 128): each face as the door would see it."""
