@@ -70,7 +70,7 @@ class Visitor:
         """True on the second look in a row that does not show the person who was here."""
         if self._signature is None:
             self._signature = reading.signature
-        elif reading.signature @ self._signature >= self._parts.method.different_below:
+        elif self._fits(reading, self._signature):
             self._signature, self.odd = unit(2 * self._signature + reading.signature), None
         elif self.odd is None:
             self.odd = reading
@@ -111,6 +111,14 @@ class Visitor:
             tuple(self.case.history),
             repeated_failures,
         )
+
+    def _fits(self, reading: Reading, signature: Array) -> bool:
+        if self.verdict and self.case.evidence.candidates:
+            # People can resemble each other, but a match to another resident is plain enough.
+            decades = self._parts.standard.decades(reading.match)
+            if decades.max() > 0 > decades[list(self.case.evidence.candidates)].max():
+                return False
+        return bool(reading.signature @ signature >= self._parts.method.different_below)
 
     def _patience(self) -> float:
         looks = self.case.evidence.looks

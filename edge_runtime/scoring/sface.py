@@ -17,7 +17,7 @@ _MIN_STRENGTH = 6.5
 
 
 class SFace:
-    different_below = 0.42
+    different_below = 0.25
 
     def __init__(self, contents: Contents, networks: Networks) -> None:
         self._embedder = networks.get(contents, "embedder")

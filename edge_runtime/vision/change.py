@@ -14,9 +14,9 @@ _CELL_CHANGE = 10
 _MOVED_CELLS = 4
 _FACE_CELLS = 16
 # Movement is the change that shifting parts of the face explains, in squared grey levels. By
-# chance they also explain this share of sensor and codec noise.
-_LEAST_MOVEMENT = 0.15
-_NOISE_EXPLAINED = 0.025
+# chance they also explain up to this share of sensor and codec noise.
+_LEAST_MOVEMENT = 0.2
+_NOISE_EXPLAINED = 0.08
 _SAME_APPEARANCE = 0.75
 
 

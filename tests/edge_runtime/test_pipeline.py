@@ -1,6 +1,8 @@
 """Scenes at a door whose residents are 0001, 0004 and 0007 of NUAA."""
 
 import dataclasses
+import shlex
+import subprocess
 
 import cv2
 import numpy as np
@@ -97,6 +99,14 @@ def test_a_frozen_picture_is_never_live(parts, resident, noise):
     assert granted(watch(parts, frames, liveness=False)) == ["0004"]
 
 
+def test_nor_is_one_that_a_codec_refreshes(parts, data, program, tmp_path):
+    still = min((data("nuaa") / "live" / "0004" / "0004_01_00_01").iterdir())
+    encode = shlex.split("-t 3 -r 15 -vf noise=alls=6:allf=t -pix_fmt yuv420p -crf 30 -g 10")
+    ffmpeg = [program("ffmpeg"), "-v", "error", "-loop", "1", "-i", still]
+    subprocess.run([*ffmpeg, *encode, tmp_path / "frozen.mp4"], check=True)
+    assert main_visit(watch(parts, frames_of(tmp_path / "frozen.mp4"))).reason is Reason.FROZEN
+
+
 def test_a_grey_camera_is_blamed_and_not_the_resident(parts, resident):
     assert main_visit(watch(parts, map(grey, resident))).reason is Reason.NO_COLOUR
 
@@ -122,10 +132,11 @@ def test_a_stranger_who_stays_a_minute_is_one_denial(parts, clip):
     assert [(visit.granted, visit.reason) for visit in visits] == [(False, Reason.UNKNOWN)]
 
 
-def test_someone_who_takes_anothers_place_gets_a_visit_of_their_own(parts, resident, stranger):
-    visits = watch(parts, [*stranger[:15], *resident[:15], *stranger[15:30]])
+def test_someone_who_takes_anothers_place_gets_a_visit_of_their_own(parts, resident, clip, data):
+    talker = [cv2.resize(frame, (640, 480)) for frame in frames_of(data("video") / "bbaf2n.mpg")]
+    visits = watch(parts, [*talker[:15], *resident[:15], *clip("0007_01_05_03"), *talker[:15]])
     near = [(visit.person, visit.granted) for visit in visits if visit.box[2] > 100]
-    assert near == [(None, False), ("0004", True), (None, False)]
+    assert near == [(None, False), ("0004", True), ("0007", True), (None, False)]
 
 
 def test_crossing_tracks_grant_the_resident_alone_and_once(parts, resident, stranger):

@@ -35,7 +35,7 @@ def test_the_detector_agrees_with_opencv(models, pictures):
         np.testing.assert_allclose(rows, opencv_faces(models, picture), atol=0.05)
 
 
-@pytest.mark.parametrize(("precision", "least"), [("float", 0.996), ("int8", 0.99)])
+@pytest.mark.parametrize(("precision", "least"), [("float", 0.999), ("int8", 0.99)])
 def test_alignment_and_embedding_agree_with_opencv(models, pictures, tmp_path, precision, least):
     onnx.save(unpacked(fetch("embedder", models)), tmp_path / "sface.onnx")
     theirs = cv2.FaceRecognizerSF.create(str(tmp_path / "sface.onnx"), "")
@@ -43,8 +43,10 @@ def test_alignment_and_embedding_agree_with_opencv(models, pictures, tmp_path, p
     cosines = []
     for picture in pictures:
         row = opencv_faces(models, picture)[0]
-        embedding = ours(face=align(picture, row[4:14].reshape(5, 2))[None])[0][0]
-        cosines.append(unit(embedding) @ unit(theirs.feature(theirs.alignCrop(picture, row))[0]))
+        crop = theirs.alignCrop(picture, row)
+        # Ours differs only in averaging the pixels of a large face.
+        assert cv2.absdiff(align(picture, row[4:14].reshape(5, 2)), crop).mean() < 2.5
+        cosines.append(unit(ours(face=crop[None])[0][0]) @ unit(theirs.feature(crop)[0]))
     assert np.mean(cosines) >= least
 
 

@@ -68,7 +68,7 @@ def calibrate_cosine(
             if beyond > 0
             else "within the data. "
         )
-        + f"{pairs:,} pairs of this site's people, {len(strangers)} of them your strangers, "
+        + f"{pairs:,} pairs among this site's residents{' and strangers' * bool(strangers)} "
         f"raised the threshold by {mean + (ratio - 1) * general:.2f}."
     )
     left_out = unit(sums[faces.owners] - faces.templates)

@@ -37,6 +37,11 @@ def run(arguments: argparse.Namespace) -> int:
     summary = summarize(outcomes)
     for label in sorted({o.label for o in outcomes if o.kind == "stranger" and is_named(o.label)}):
         say(f"{label} is not in the bundle, and counts as a stranger.")
+    if old:
+        before, after = ({person.name for person in b.recipe.people} for b in (old, bundle))
+        for what, names in (("Newly", after - before), ("No longer", before - after)):
+            if names:
+                say(f"{what} enrolled: {', '.join(sorted(names))}.")
     if stills := sum(is_photo(source) for _, source in sources):
         say(f"{stills} sources are single photos, which are never admitted.")
     if arguments.json:
