@@ -46,9 +46,11 @@ class FlowGallery:
 def expression_weights(magnitudes: Array, largest: Array) -> Array:
     """Eq. 6-7: W = O_max - ||O||, normalized over the training photos.
 
-    `largest`, (n_areas,), is O_max. It was fixed at training, so a frame can exceed it.
+    O_max spans frames not yet seen. It is taken as `largest`, (n_areas,), from among the training
+    photos, or as this frame's own largest where that is more.
     """
-    weights: Array = np.maximum(largest[:, None] - magnitudes, LEAST_WEIGHT)
+    most = np.maximum(largest, magnitudes.max(axis=1))
+    weights: Array = most[:, None] - magnitudes + LEAST_WEIGHT
     weights /= weights.sum(axis=1, keepdims=True)
     return weights
 

@@ -47,7 +47,8 @@ class Fusion:
     def __init__(self, contents: Contents) -> None:
         settings = msgspec.convert(contents.recipe.settings.get("fusion", {}), FusionSettings)
         self.settings = settings
-        gallery, tables = contents.arrays(GALLERY), contents.arrays(TABLES)
+        gallery = contents.arrays(GALLERY, only=("owner", "flow", "pose"))
+        tables = contents.arrays(TABLES)
         self._owners = gallery["owner"]
         self._starts = first_templates(self._owners)
         if settings.reject_outliers:

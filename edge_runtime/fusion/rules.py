@@ -44,6 +44,11 @@ def log_normalize(logs: Array) -> Array:
     return normalized
 
 
+def uniform(n_people: int) -> Array:
+    """The log-posterior before any frame. The last resident may have been removed."""
+    return np.full(n_people, -np.log(max(n_people, 1)))
+
+
 def best_templates(scores: Array, owners: Array, starts: Array) -> tuple[Array, Array]:
     """Eq. 3: each person's best score in each area, and the first photo j that has it."""
     best = np.maximum.reduceat(scores, starts, axis=1)
@@ -77,8 +82,8 @@ class WeightedAverage:
 
     @property
     def log_posterior(self) -> Array:
-        if np.isneginf(self._log_total[0]):
-            return log_normalize(np.zeros_like(self._log_total))
+        if np.isneginf(self._log_total).all():
+            return uniform(len(self._log_total))
         return log_normalize(self._log_total)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from edge_runtime.arrays import Array
-from edge_runtime.fusion.rules import Evidence, log_normalize
+from edge_runtime.fusion.rules import Evidence, log_normalize, uniform
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +32,7 @@ class StateSpaceFilter:
     def __init__(self, people: Array, poses: Array) -> None:
         self._people, self._poses = people, poses
         self._last_poses: Array | None = None
-        self.log_posterior = log_normalize(np.zeros(len(people)))
+        self.log_posterior = uniform(len(people))
 
     def add(self, evidence: Evidence) -> None:
         assert evidence.poses is not None

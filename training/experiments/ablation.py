@@ -26,13 +26,17 @@ _EVERYTHING = {
     "pose_weights": True,
     "reject_outliers": True,
 }
+_NOTHING = dict.fromkeys(_EVERYTHING, False) | {"fusion": "weighted"}
 _VARIANTS: dict[str, dict[str, Any]] = {
     "Everything": _EVERYTHING,
     "No expression weights": _EVERYTHING | {"expression_weights": False},
     "No pose weights": _EVERYTHING | {"pose_weights": False},
     "No outlier rejection": _EVERYTHING | {"reject_outliers": False},
     "No filter": _EVERYTHING | {"fusion": "weighted"},
-    "None of the four": dict.fromkeys(_EVERYTHING, False) | {"fusion": "weighted"},
+    "Expression weights alone": _NOTHING | {"expression_weights": True},
+    "Pose weights alone": _NOTHING | {"pose_weights": True},
+    "Outlier rejection alone": _NOTHING | {"reject_outliers": True},
+    "None of the four": _NOTHING,
 }
 _DEPARTURES: dict[str, dict[str, Any]] = {
     "Defaults": {},

@@ -35,7 +35,8 @@ def pose(data: DataSets) -> Report:
 
 
 def time_gap(data: DataSets) -> Report:
-    return Report([compare("Another date (NUAA)", data.time_gap)[0]])
+    control, _ = compare("The same date (NUAA)", [data.same_date])
+    return Report([compare("Another date (NUAA)", data.time_gap)[0], control])
 
 
 def masks(data: DataSets) -> Report:

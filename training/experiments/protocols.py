@@ -111,22 +111,36 @@ class DataSets:
     @cached_property
     def time_gap(self) -> list[Trial]:
         """Each date in turn gives its first, middle and last frame, against the other dates."""
-        people = [
-            [(path.name[-2:], self._shots(path)) for path in _folders(folder)]
-            for folder in self._people("nuaa/live")
-        ]
-        trials = []
+        people, trials = self._dated, []
         for turn in range(max(len(dict(sequences)) for sequences in people)):
             photos, videos = [], []
             for person, sequences in enumerate(people):
                 dates = sorted(dict(sequences))
                 date = dates[turn % len(dates)]
                 shots = next(shots for other, shots in sequences if other == date)
-                photos.append(shots[:1] + shots[len(shots) // 2 :][:1] + shots[-1:])
+                photos.append(_spread(shots))
                 if turn < len(dates):
                     videos += [Video(person, shots) for other, shots in sequences if other != date]
             trials.append(self._trial("nuaa/live", photos, videos))
         return trials
+
+    @cached_property
+    def same_date(self) -> Trial:
+        """The control of `time_gap`: the other frames of the sequences that were enrolled."""
+        people = [min(sequences, key=lambda pair: pair[0])[1] for sequences in self._dated]
+        photos = list(map(_spread, people))
+        videos = [
+            Video(person, [shot for shot in shots if shot not in photos[person]])
+            for person, shots in enumerate(people)
+        ]
+        return self._trial("nuaa/live", photos, videos)
+
+    @cached_property
+    def _dated(self) -> list[list[tuple[str, list[Shot]]]]:
+        return [
+            [(path.name[-2:], self._shots(path)) for path in _folders(folder)]
+            for folder in self._people("nuaa/live")
+        ]
 
     @cached_property
     def masks(self) -> Trial:
@@ -225,6 +239,10 @@ class DataSets:
         left, top = np.maximum(face.centre - face.size, 0).astype(int)
         right, bottom = (face.centre + face.size).astype(int)
         return Shot(image[top:bottom, left:right].copy(), face.moved(1, (-left, -top)))
+
+
+def _spread(shots: list[Shot]) -> list[Shot]:
+    return shots[:1] + shots[len(shots) // 2 :][:1] + shots[-1:]
 
 
 def _folders(folder: Path) -> list[Path]:

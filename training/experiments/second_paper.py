@@ -5,28 +5,35 @@ from typing import Any
 
 from msgspec.structs import asdict
 
+from edge_runtime.arrays import Array
 from training.experiments import bench
 from training.experiments.bench import Run
-from training.experiments.protocols import DataSets
+from training.experiments.protocols import DataSets, Trial
 from training.experiments.report import Report, Table
 from training.methods.builtin import SECOND_PAPER
+
+Scores = list[list[list[Array]]]
+
+
+def likelihoods(trials: Sequence[Trial], projection: str) -> Scores:
+    """Eq. 4 in nine dimensions, for each frame of each video of each trial."""
+    return [bench.score(bench.enrol(t, projection, **asdict(SECOND_PAPER)), t) for t in trials]
+
+
+def filtered(trials: Sequence[Trial], scores: Scores, **settings: Any) -> list[Run]:
+    runs = []
+    for trial, own in zip(trials, scores, strict=True):
+        fusion = bench.fusion_for(trial, "2dlda", pose_clusters="kmeans", **settings)
+        runs += bench.fuse(fusion, trial, own)
+    return runs
 
 
 def table_2(data: DataSets) -> Report:
     trials = data.head_turns
-    scores = {
-        name: [bench.score(bench.enrol(t, name, **asdict(SECOND_PAPER)), t) for t in trials]
-        for name in ("2dlda", "pca")
-    }
+    scores = {name: likelihoods(trials, name) for name in ("2dlda", "pca")}
 
     def runs(likelihood: str, **settings: Any) -> list[Run]:
-        return [
-            run
-            for trial, own in zip(trials, scores[likelihood], strict=True)
-            for run in bench.fuse(
-                bench.fusion_for(trial, "2dlda", pose_clusters="kmeans", **settings), trial, own
-            )
-        ]
+        return filtered(trials, scores[likelihood], **settings)
 
     full = runs("2dlda")
     columns = {

@@ -54,7 +54,7 @@ _MOST_WARPS_OF_A_PHOTO = 200
 _MEAN_FACE_PEOPLE = 3
 # Unless it is set, covariances keep this many axes, or as many as fit in this much memory.
 _USUAL_RANK = 8
-_GAUSSIAN_BYTES = 10 * MIB
+_GAUSSIAN_BYTES = 6 * MIB
 _FOLDS = 5
 _CHUNK = 256
 

@@ -171,7 +171,7 @@ class FusionTrainer:
 
 
 def fusion_trainer(method: str, localizer_name: str, settings: Mapping[str, Any]) -> FusionTrainer:
-    # SFace's flow is summed over the whole face, however many scores it gives.
+    # SFace scores the whole face as one area.
     n_areas = 1
     if method != "sface":
         n_areas = builtin_trainer(method, localizer_name, settings).settings.areas

@@ -54,18 +54,9 @@ def posed_photos(folder: Path) -> list[Posed]:
 
 def labelled_eyes(table: Path) -> list[tuple[Path, Array]]:
     """Each photo of a CSV file with its true eyes, (2, 2), image-left first."""
-    rows = csv.reader(io.StringIO(read_text(table)), skipinitialspace=True)
-    try:
-        filled = [(rows.line_num, cells) for row in rows if any(cells := [c.strip() for c in row])]
-    except csv.Error as error:
-        raise FacelatchError(f"{table}: line {rows.line_num}: {error}. Save it as CSV.") from None
-    headings = [re.sub(r"\W", "_", cell.lower()) for cell in filled[0][1]] if filled else []
-    if any(headings.count(column) != 1 for column in ("file", *_EYE_COLUMNS)):
-        raise FacelatchError(
-            f"{table}: its first row must be file,{','.join(_EYE_COLUMNS)}, with commas between."
-        )
+    headings, rows = _table(table)
     photos = []
-    for line, cells in filled[1:]:
+    for line, cells in rows:
         row = dict(zip(headings, cells, strict=False))
         try:
             numbers = [float(row[column]) for column in _EYE_COLUMNS]
@@ -79,6 +70,25 @@ def labelled_eyes(table: Path) -> list[tuple[Path, Array]]:
                 f"{table}: line {line} needs a file and four numbers, written like 231.5."
             ) from None
     return photos
+
+
+def _table(path: Path) -> tuple[list[str], list[tuple[int, list[str]]]]:
+    """The headings, and the filled rows below them with their line numbers."""
+    text = read_text(path)
+    for delimiter in ",;\t":
+        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+        try:
+            rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
+        except csv.Error as error:
+            raise FacelatchError(
+                f"{path}: line {reader.line_num}: {error}. Save it as CSV."
+            ) from None
+        for index, (_, cells) in enumerate(rows):
+            headings = [re.sub(r"\W", "_", cell.lower()) for cell in cells]
+            if all(headings.count(column) == 1 for column in ("file", *_EYE_COLUMNS)):
+                below = rows[index + 1 :]
+                return headings, [(n, row) for n, row in below if any(row) and row != cells]
+    raise FacelatchError(f"{path}: has no headings. Start it with file,{','.join(_EYE_COLUMNS)}.")
 
 
 def _photos_below(folder: Path) -> Iterator[Path]:

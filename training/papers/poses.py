@@ -104,11 +104,11 @@ def fit_shared_classes(faces: Array, pans: Array, tilts: Array) -> PoseClasses:
 def cluster_poses(thumbnails: Array, owners: Array, start: PoseClasses) -> Array:
     """k-means labels. It starts from the shared classes, so each cluster keeps a pose's name.
 
-    Each person's mean is removed first; otherwise the clusters are people, not poses.
+    It works in their plane, less each person's mean; otherwise the clusters would be people.
     """
-    centres = start.centres - start.centres.mean(axis=0)
+    centres = (start.centres - start.centres.mean(axis=0)) @ start.projection
     clusters = KMeans(len(POSES), init=centres, n_init=1)
-    labels: Array = clusters.fit_predict(less_class_means(thumbnails, owners))
+    labels: Array = clusters.fit_predict(less_class_means(thumbnails @ start.projection, owners))
     return labels
 
 
