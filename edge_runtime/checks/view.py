@@ -21,11 +21,10 @@ from edge_runtime.parts import Parts
 from edge_runtime.pipeline import Recognizer
 from edge_runtime.updates.store import Active
 from edge_runtime.vision.face import Face
-from edge_runtime.vision.quality import Quality, measure
+from edge_runtime.vision.quality import SOFT, Quality, measure
 from edge_runtime.vision.warp import align
 
 _GOOD_LIGHT = (60, 200)
-_GOOD_SHARPNESS = 0.09
 _GOOD_FPS = 5
 _GREEN = (80, 220, 80)
 
@@ -99,8 +98,8 @@ def check_face(settings: Settings, view: View) -> Iterator[Finding]:
     )
     sharpness = median(quality.sharpness for _, quality in view.faces)
     yield _judged(
-        sharpness >= _GOOD_SHARPNESS,
-        f"sharpness {sharpness:.2f}, where under {_GOOD_SHARPNESS} is blur",
+        sharpness >= SOFT,
+        f"sharpness {sharpness:.2f}, where under {SOFT} is blur",
         "Clean and focus the lens, and add light.",
     )
     for visit in view.visits[:3]:

@@ -61,7 +61,9 @@ class Service:
             partial(tested_parts, networks=Networks(recognition.threads, recognition.networks)),
             self._on_bundle,
         )
+        system.release_start_up_code()
         self._store.start()
+        system.release_start_up_code()
         journal.bundle_serial = self._store.active.bundle.manifest.serial
         unlock = door.unlock if door and settings.mqtt and settings.mqtt.remote_unlock else None
         folder = Path(settings.state_dir)

@@ -141,14 +141,16 @@ def test_a_thousand_events_outlive_broker_restarts_and_a_killed_runtime(door, br
     door.stop(kill=True)
     broker.stop()
     door.start()
+    total = len(door.events("door")) + 400
     door.tell("record", 400)
-    wait_for(recorded(1000))
+    wait_for(recorded(total))
     wait_for(lambda: len(door.events("fault", reason="mqtt")) >= 2)
     broker.start()
     wait_for(lambda: len(door.events("recovered", reason="mqtt")) >= 2)
     assert door.stop() == 0
     logged = door.events()
     wait_for(lambda: listener.objects(EVENT)[-1]["seq"] == logged[-1]["seq"])
+    assert total > 1000
     first_copies = {}
     for event in listener.objects(EVENT):
         del event["late"]
