@@ -24,6 +24,7 @@ lint: $(VENV)/.dev
 
 bench: $(VENV)/.dev .venv-peers/.ready
 	$(BIN)/python -m benchmarks.speed $(FACELATCH_SHARED)/data .venv-peers/bin/python
+	$(BIN)/python -m benchmarks.commands $(FACELATCH_SHARED)/data
 	$(BIN)/python -m benchmarks.accuracy $(FACELATCH_SHARED)/data
 
 $(VENV)/.train: pyproject.toml constraints.txt

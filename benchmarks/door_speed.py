@@ -13,7 +13,7 @@ import numpy as np
 from benchmarks import scenes
 from benchmarks.galleries import enrol, held_out_lfw, parts_of
 from benchmarks.peers import least_cpu
-from benchmarks.rig import Rig, row
+from benchmarks.rig import Rig, ours, row
 from edge_runtime.access.model import Person
 from edge_runtime.arrays import Array, unit
 from edge_runtime.bundle.contents import Contents, pack_arrays
@@ -106,9 +106,9 @@ def _visits(parts: Parts, clips: Sequence[Clip], theirs: dict[str, float]) -> No
             fmean(theirs[f"{c.name} {peer}"] for c in chosen) for peer in ("plain", "tuned")
         )
         for fps in (15, 5):
-            ours = _mean_cpu(parts, chosen, fps)
-            row(f"{label}'s visit of 30 frames at {fps} fps", ours, plain, "plain", 10)
-            row("The same", ours, tuned, "tuned", 2)
+            own = _mean_cpu(parts, chosen, fps)
+            row(f"{label}'s visit of 30 frames at {fps} fps", own, plain, "plain", 10)
+            row("The same", own, tuned, "tuned", 2)
     residents = [clip for clip in clips if clip.resident]
     until_unlock = [
         Clip(clip.source, clip.frames[: grant.frame + 1], True)
@@ -129,7 +129,5 @@ def _start(rig: Rig, frame: Array) -> None:
     first: Path = rig.work / "first"
     first.mkdir()
     cv2.imwrite(str(first / "0.png"), frame)
-    ours = min(
-        rig.ours("facelatch-edge", "replay", rig.work / "bundle", first).cpu for _ in range(7)
-    )
-    row("Start to first frame", ours, min(rig.peer("start").cpu for _ in range(7)), "plain", 1)
+    own = min(ours("facelatch-edge", "replay", rig.work / "bundle", first).cpu for _ in range(7))
+    row("Start to first frame", own, min(rig.peer("start").cpu for _ in range(7)), "plain", 1)

@@ -4,7 +4,6 @@ import json
 import os
 import subprocess
 import sys
-import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,12 +16,20 @@ from training.models import fetch
 
 # An installed program starts from compiled modules.
 _ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "PYTHONDONTWRITEBYTECODE": ""}
+_LAUNCHER = """
+import os, sys, time
+started = time.perf_counter()
+_, status, used = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
+print(used.ru_utime + used.ru_stime, time.perf_counter() - started, used.ru_maxrss, file=sys.stderr)
+sys.exit(bool(status))
+"""
 
 
 @dataclass(frozen=True)
 class Cost:
     cpu: float
     wall: float
+    mib: float
     output: str
 
 
@@ -45,29 +52,27 @@ class Rig:
         seconds: dict[str, float] = json.loads(self.peer(job).output)
         return seconds
 
-    def ours(self, program: str, *arguments: str | Path) -> Cost:
-        return timed(Path(sys.executable).with_name(program), *arguments)
+
+def ours(program: str, *arguments: str | Path) -> Cost:
+    return timed(Path(sys.executable).with_name(program), *arguments)
 
 
 def timed(*command: str | Path) -> Cost:
-    started = time.perf_counter()
-    with subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=os.environ | _ENVIRONMENT
-    ) as process:
-        assert process.stdout
-        output = process.stdout.read().decode()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"This failed: {' '.join(map(str, command))}")
-    return Cost(usage.ru_utime + usage.ru_stime, time.perf_counter() - started, output)
+    # Through a small parent, because a child inherits its parent's peak memory.
+    words = sys.executable, "-S", "-c", _LAUNCHER, *command
+    result = subprocess.run(words, capture_output=True, text=True, env=os.environ | _ENVIRONMENT)
+    if result.returncode:
+        sys.exit(f"This failed: {' '.join(map(str, command))}\n{result.stderr}")
+    cpu, wall, kib = map(float, result.stderr.split()[-3:])
+    return Cost(cpu, wall, kib / 1024, result.stdout)
 
 
-def row(what: str, ours: float, theirs: float, whose: str, target: float, unit: str = "ms") -> None:
+def row(what: str, own: float, theirs: float, whose: str, target: float, unit: str = "ms") -> None:
     """Print one comparison of times in seconds. It is met at `target` times less, or better."""
-    scale, ratio = 1000 if unit == "ms" else 1, theirs / ours
+    scale, ratio = 1000 if unit == "ms" else 1, theirs / own
     verdict = "met" if ratio >= target else "MISSED"
     print(
-        f"| {what} | {ours * scale:.4g} {unit} | {whose}: {theirs * scale:.4g} {unit} "
+        f"| {what} | {own * scale:.4g} {unit} | {whose}: {theirs * scale:.4g} {unit} "
         f"| {ratio:.2f}x | {target:g}x, {verdict} |",
         flush=True,
     )

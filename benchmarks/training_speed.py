@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks import scenes
 from benchmarks.galleries import enrol, held_out_lfw, lay_out
-from benchmarks.rig import Cost, Rig, row
+from benchmarks.rig import Cost, Rig, ours, row
 from training.photos import load_photo
 
 
@@ -24,9 +24,9 @@ def report(rig: Rig) -> None:
             load_photo(path)[:, 31:-31], (3000, 4000), interpolation=cv2.INTER_CUBIC
         )
         cv2.imwrite(str(path), scenes.noisy(portrait, 5, random), [cv2.IMWRITE_JPEG_QUALITY, 92])
-    ours, plain = _train(rig, "large"), rig.peer("training")
-    row("Training on 300 photos of 12 MP, CPU", ours.cpu, plain.cpu, "plain", 2, "s")
-    row("The same, elapsed", ours.wall, plain.wall, "plain", 2, "s")
+    own, plain = _train(rig, "large"), rig.peer("training")
+    row("Training on 300 photos of 12 MP, CPU", own.cpu, plain.cpu, "plain", 2, "s")
+    row("The same, elapsed", own.wall, plain.wall, "plain", 2, "s")
     shutil.rmtree(large)
 
     lay_out(rig.work / "many", dict(usable[:500]))
@@ -39,6 +39,4 @@ def report(rig: Rig) -> None:
 
 def _train(rig: Rig, people: str) -> Cost:
     work = rig.work
-    return rig.ours(
-        "facelatch", "train", work / people, "-o", work / "timed", "--key", work / "key"
-    )
+    return ours("facelatch", "train", work / people, "-o", work / "timed", "--key", work / "key")

@@ -1,6 +1,7 @@
 """What both commands share: subcommands, messages and a clean exit."""
 
 import argparse
+import gc
 import os
 import sys
 import unicodedata
@@ -46,6 +47,8 @@ def dispatch(
                 module = import_module(module_name)
                 module.add_arguments(subparser)
                 subparser.set_defaults(run=module.run)
+        # Spares the collector from walking the imported modules, now and at exit.
+        gc.freeze()
         arguments = parser.parse_args(words)
         status: int = arguments.run(arguments)
         sys.stdout.flush()
