@@ -23,7 +23,11 @@ INSERT INTO pruned VALUES (0);
 PRAGMA user_version = {_FORMAT};
 COMMIT;
 """
-_COLUMNS = "seq, CAST(body AS BLOB), CAST(checksum AS BLOB), running_seconds, trusted_time"
+# Cast, because in a damaged file a column can hold anything.
+_COLUMNS = (
+    "seq, CAST(body AS BLOB), CAST(checksum AS BLOB), "
+    "ifnull(CAST(running_seconds AS REAL), 0), CAST(trusted_time AS REAL)"
+)
 _PAGE_ROWS = 500
 
 

@@ -1,6 +1,8 @@
 """What the door records. docs/events.md describes each type."""
 
 import json
+import time
+from collections import deque
 from datetime import UTC, datetime
 from typing import Any, Literal, Protocol
 
@@ -15,6 +17,20 @@ class Record(Protocol):
     """Notes one event. It returns at once and never fails."""
 
     def __call__(self, kind: EventType, reason: str, **details: object) -> None: ...
+
+
+class Allowance:
+    """Rations events that can come in floods, and would push the door's history out of the log."""
+
+    def __init__(self, count: int, seconds: float) -> None:
+        self._seconds = seconds
+        self._times: deque[float] = deque(maxlen=count)
+
+    def take(self) -> bool:
+        now, times = time.monotonic(), self._times
+        if allowed := len(times) != times.maxlen or now - times[0] >= self._seconds:
+            times.append(now)
+        return allowed
 
 
 def encode(event: Event) -> bytes:

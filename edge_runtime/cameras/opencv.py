@@ -20,7 +20,9 @@ _MAX_LAG_SECONDS = 3.0
 # The camera's clock may run this much slower than ours without being taken for lag.
 _DRIFT = 0.002
 # The decoder's reference pictures and two BGR copies, measured on H.264.
-_BYTES_A_PIXEL = 16
+_BYTES_A_PIXEL = 20
+# A bundle's stated need covers a stream of this size.
+_COVERED_PIXELS = 854 * 480
 
 
 def usb_frames(settings: CameraSettings) -> Frames:
@@ -64,7 +66,7 @@ def stream_frames(settings: CameraSettings, spare_mib: float) -> Frames:
             capture.get(cv2.CAP_PROP_FRAME_WIDTH),
             capture.get(cv2.CAP_PROP_FRAME_HEIGHT),
         )
-        needed = (width * height - 640 * 480) * _BYTES_A_PIXEL / MIB
+        needed = (width * height - _COVERED_PIXELS) * _BYTES_A_PIXEL / MIB
         if needed > max(spare_mib, 0):
             raise FacelatchError(
                 f"{label}: decoding {width:.0f}x{height:.0f} would break the memory budget. Use "

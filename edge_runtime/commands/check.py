@@ -1,6 +1,7 @@
 """`facelatch-edge check`: test each part of an installed door, and say what to mend."""
 
 import argparse
+import signal
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -36,6 +37,9 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.snapshot and arguments.snapshot.suffix.lower() not in {".jpg", ".jpeg", ".png"}:
         raise FacelatchError(f"{arguments.snapshot}: not a picture's name. End it in .jpg or .png.")
     settings = load_settings(arguments.config)
+    # So that a dropped SSH session cannot end the process in the middle of a pulse.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
     report = _Report()
     with claim_state(Path(settings.state_dir)):
         report.add("relay", wiring.check_relay(settings, pulse=arguments.pulse))

@@ -52,6 +52,8 @@ class Service:
         self._journal = journal
         self._clock = clock
         self._door = door
+        # Held back until a bundle has loaded, lest a door that cannot start fill its log by trying.
+        self._early_news: list[tuple[Outcome, str]] | None = []
         recognition = settings.recognition
         self._store = BundleStore(
             Path(settings.state_dir),
@@ -65,6 +67,9 @@ class Service:
         self._store.start()
         system.release_start_up_code()
         journal.bundle_serial = self._store.active.bundle.manifest.serial
+        news, self._early_news = self._early_news, None
+        for outcome, text in news:
+            self._on_bundle(outcome, text)
         unlock = door.unlock if door and settings.mqtt and settings.mqtt.remote_unlock else None
         folder = Path(settings.state_dir)
         self._remote = remote = Remote(folder, journal.record, journal.faults, clock.now, unlock)
@@ -183,6 +188,8 @@ class Service:
         stack.callback(stop.set)
 
     def _on_bundle(self, outcome: Outcome, text: str) -> None:
-        if outcome == "taken":
-            self._journal.bundle_serial = self._store.active.bundle.manifest.serial
+        if self._early_news is not None:
+            self._early_news.append((outcome, text))
+            return
+        self._journal.bundle_serial = self._store.active.bundle.manifest.serial
         self._journal.record("bundle", outcome, detail=text)

@@ -1,7 +1,6 @@
 """Commands from the broker: the pause switch and remote unlock."""
 
 import time
-from collections import deque
 from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-from edge_runtime.audit.events import Record
+from edge_runtime.audit.events import Allowance, Record
 from edge_runtime.audit.faults import Faults
 from edge_runtime.audit.memo import load_memo, save_memo
 
@@ -19,7 +18,6 @@ MAX_COMMAND_BYTES = 256
 VALID_SECONDS = 10
 # How far the sender's clock may run ahead of the door's.
 _SKEW_SECONDS = 5
-# A flood of bad commands must not push the door's history out of the log.
 _REFUSALS_LOGGED_A_MINUTE = 10
 
 
@@ -61,7 +59,7 @@ class Remote:
         self._faults = faults
         self._now = now
         self._unlock = unlock
-        self._refused_at: deque[float] = deque(maxlen=_REFUSALS_LOGGED_A_MINUTE)
+        self._refusals = Allowance(_REFUSALS_LOGGED_A_MINUTE, 60)
         saved = load_memo(self._path, Switches)
         if saved is None:
             faults.report(
@@ -113,9 +111,7 @@ class Remote:
         return None if self._save() else "not_saved"
 
     def _refuse(self, command: str, reason: str) -> None:
-        now, times = time.monotonic(), self._refused_at
-        if len(times) < _REFUSALS_LOGGED_A_MINUTE or now - times[0] >= 60:
-            times.append(now)
+        if self._refusals.take():
             self._record("command", reason, refused=command)
 
     def _save(self) -> bool:

@@ -157,3 +157,34 @@ def test_the_pi_camera_releases_each_request_and_is_reopened_after_a_time_out(mo
     once = ["configure", "start", *["release"] * 3, "cancel_all_and_flush", "stop", "close"]
     assert calls[:16] == once * 2
     assert "ribbon cable" in feed.fault
+
+
+def test_a_usb_camera_is_drained_and_reopened_after_it_is_pulled_out(monkeypatch):
+    class FakeCapture:
+        def __init__(self, path, backend):
+            assert (path, backend) == ("/dev/video99", cv2.CAP_V4L2)
+            self.grabbed, self.retrieved, self.released = 0, 0, False
+            captures.append(self)
+
+        def grab(self):
+            time.sleep(0.002)
+            self.grabbed += 1
+            return self.retrieved < 3
+
+        def retrieve(self):
+            self.retrieved += 1
+            return True, picture(self.retrieved)
+
+        def release(self):
+            self.released = True
+
+        isOpened = set = get = lambda *_: True
+
+    captures = []
+    monkeypatch.setattr(cv2, "VideoCapture", FakeCapture)
+    with closing(open_feed(CameraSettings("/dev/video99"))) as feed:
+        wait_for(lambda: len(captures) > 1)
+        assert "stopped sending" in feed.fault
+        assert np.array_equal(feed.take(0).image, picture(3))
+    assert captures[0].released
+    assert captures[0].grabbed > 10

@@ -248,3 +248,4 @@ def test_what_cannot_run_ends_in_a_clear_line_and_stays_locked(door, change, mes
     assert (result.returncode, door.history()) == (1, [])
     assert message in result.stderr.splitlines()[-1]
     assert "Traceback" not in result.stderr
+    assert door.events("bundle", reason="refused") == []
