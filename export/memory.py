@@ -15,9 +15,9 @@ DEFAULT_EXPORT_MIB = 256
 # Fitted to the peaks that benchmarks/memory.py measures: `run` with MQTT and no bundle...
 _RUNTIME_MIB = 88
 # ...each byte of a graph, and of the arrays, which are held twice through a change of people.
-_PER_GRAPH_BYTE = 2.0
+_PER_GRAPH_BYTE = 2.6
 _PER_ARRAY_BYTE = 5.0
-_PER_PERSON_BYTES = 1200
+_PER_PERSON_BYTES = 300
 
 
 def memory_needed(contents: Contents) -> dict[Precision, int]:
