@@ -81,14 +81,21 @@ def _stills(photos: Iterable[tuple[str | None, Path]]) -> Iterator[Attempt]:
     return ((name, scenes.swaying(load_photo(path), _FRAMES)) for name, path in photos)
 
 
+def _albums(people: Photos) -> Iterator[Attempt]:
+    for name, photos in people.items():
+        yield name, [frame for path in photos for frame in scenes.swaying(load_photo(path), 3)]
+
+
 def lfw(bench: Bench) -> None:
     enrolled = bench.residents(seed=0, count=2 * _RESIDENTS)
     strangers = [photos[0] for name, photos in bench.lfw.items() if name not in enrolled]
     for half in (0, 1):
         residents = dict(list(enrolled.items())[half::2])
-        visits = [(name, photo) for name in residents for photo in bench.lfw[name][3:]]
+        spare = {name: bench.lfw[name][3:] for name in residents}
+        visits = [(name, photo) for name, photos in spare.items() for photo in photos]
         rows = {
-            f"LFW residents, gallery {half + 1}": _stills(visits),
+            f"LFW residents, one photo a visit, gallery {half + 1}": _stills(visits),
+            f"LFW residents, all photos in one visit, gallery {half + 1}": _albums(spare),
             f"LFW strangers, gallery {half + 1}": _stills((None, p) for p in strangers[half::2]),
         }
         bench.measure(residents, rows, liveness=False)
@@ -104,10 +111,7 @@ def masks(bench: Bench) -> None:
             f"MFR2 masked, one photo a visit, gallery {half + 1}": _stills(
                 (name, photo) for name, photos in worn.items() for photo in photos
             ),
-            f"MFR2 masked, all photos in one visit, gallery {half + 1}": (
-                (name, [f for photo in photos for f in scenes.swaying(load_photo(photo), 3)])
-                for name, photos in worn.items()
-            ),
+            f"MFR2 masked, all photos in one visit, gallery {half + 1}": _albums(worn),
             f"MFR2 strangers, gallery {half + 1}": _stills(
                 (None, photo) for person in outside for photo in listing(person)
             ),

@@ -34,13 +34,17 @@ def report(lfw: Photos) -> None:
     poor = np.array([face["poor"] for face in described])
     enrolling = np.arange(len(owners)) - np.searchsorted(owners, owners) < 3
     everyone = list(lfw)
+    # Random galleries meet the same few pairs again and again, so each pair also counts once.
+    whole = unit(sum_by_person(templates[enrolling], owners[enrolling]))
+    comparisons = (signatures @ whole.T)[owners[:, None] != np.unique(owners)]
     random = np.random.default_rng(0)
-    print("\n| Residents | Galleries | Strangers admitted | Budget | Own photos | Commonest pair |")
-    print("|---" * 6 + "|")
+    print("\n| Residents | Galleries | Strangers admitted | Budget | Commonest pair |", end="")
+    print(" Own photos admitted | All comparisons: over, allowed |")
+    print("|---" * 7 + "|")
     for size, galleries in _TRIALS:
         # People with three photos, and for the largest size those with fewer too.
         pool = [index for index, own in enumerate(found) if len(own) >= (3 if size < 100 else 1)]
-        strangers, residents = [], []
+        strangers, residents, typical = [], [], []
         pairs: Counter[str] = Counter()
         for _ in range(galleries):
             chosen = np.sort(random.choice(pool, size, replace=False))
@@ -49,6 +53,7 @@ def report(lfw: Photos) -> None:
             faces = Faces(person[rows], signatures[rows], templates[rows], poor[rows])
             names = [everyone[index] for index in chosen]
             thresholds = calibrate_cosine(names, faces, {}, DEFAULT_FALSE_ACCEPT).thresholds
+            typical.append(np.median(thresholds))
             gallery = unit(sum_by_person(faces.templates, faces.owners))
             over = signatures @ gallery.T > thresholds
             strangers += over[~inside].any(axis=1).tolist()
@@ -56,8 +61,10 @@ def report(lfw: Photos) -> None:
                 pairs[" and ".join(sorted((everyone[owners[visitor]], names[resident])))] += 1
             residents += over[inside & ~enrolling, person[inside & ~enrolling]].tolist()
         wrong, right = Rate.of(strangers), Rate.of(residents)
+        commonest = "".join(f"{pair}: {count}" for pair, count in pairs.most_common(1))
+        allowed = len(comparisons) * DEFAULT_FALSE_ACCEPT / size
         print(
             f"| {size} | {galleries} | {wrong.count} of {wrong.total:,} "
-            f"| {wrong.total * DEFAULT_FALSE_ACCEPT:.0f} | {right.rate:.1%} of {right.total:,} "
-            f"| {', '.join(f'{pair}: {count}' for pair, count in pairs.most_common(1))} |"
+            f"| {wrong.total * DEFAULT_FALSE_ACCEPT:.0f} | {commonest} | {right.rate:.1%} "
+            f"| {(comparisons > np.median(typical)).sum()}, {allowed:.1f} |"
         )

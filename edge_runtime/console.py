@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import io
 import os
 import sys
 import unicodedata
@@ -37,6 +38,9 @@ def dispatch(
     The module has `add_arguments(parser)` and `run(arguments) -> int`. Only the chosen one is
     imported, which keeps start-up short and the device's memory small.
     """
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A name must not stop a command in a terminal that lacks its script.
+        sys.stdout.reconfigure(errors="backslashreplace")
     words = list(sys.argv[1:] if argv is None else argv)
     parser = argparse.ArgumentParser(prog=program)
     subparsers = parser.add_subparsers(dest="command", required=True)

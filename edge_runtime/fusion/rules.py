@@ -51,6 +51,8 @@ def uniform(n_people: int) -> Array:
 
 def best_templates(scores: Array, owners: Array, starts: Array) -> tuple[Array, Array]:
     """Eq. 3: each person's best score in each area, and the first photo j that has it."""
+    if len(starts) == len(owners):
+        return scores, np.broadcast_to(starts, scores.shape)
     best = np.maximum.reduceat(scores, starts, axis=1)
     candidates = np.where(scores == best[:, owners], np.arange(len(owners)), len(owners) - 1)
     return best, np.minimum.reduceat(candidates, starts, axis=1)
@@ -63,6 +65,8 @@ def frame_posterior(best: Array, weights: Array | None, normalize_areas: bool = 
     one area would swamp the sum, so each is first made a probability over people.
     """
     logs = best.astype(np.float64)
+    if len(logs) == 1 and weights is None:
+        return log_normalize(logs[0])
     if normalize_areas:
         logs = log_normalize(logs)
     if weights is not None:

@@ -12,6 +12,8 @@ from training.calibration.result import Calibrated, one_in, rounded_up
 from training.calibration.shipped import Strangers, load_shipped
 from training.methods.sface import sum_by_person
 
+# The shipped tail ends on 20 comparisons, whose true rate may be this much higher (95% bound).
+_SAFETY = 1.5
 # We extrapolate this many decades past the data at most.
 _MOST_DECADES = 4
 # People of one household or office score about 0.1 against each other, where LFW's score 0.
@@ -45,7 +47,7 @@ def calibrate_cosine(
     shipped, count = load_shipped(), len(names)
     sums = sum_by_person(faces.templates, faces.owners)
     gallery = unit(sums)
-    per_comparison = FIRST_LOOKS_SHARE / count
+    per_comparison = FIRST_LOOKS_SHARE / _SAFETY / count
     supported = rounded_up(shipped.rates[-1] / 10**_MOST_DECADES / per_comparison)
     rate = max(false_accept, supported) * per_comparison
     general = shipped.score_at(rate)
