@@ -26,6 +26,7 @@ bench: $(VENV)/.dev .venv-peers/.ready
 	$(BIN)/python -m benchmarks.speed $(FACELATCH_SHARED)/data .venv-peers/bin/python
 	$(BIN)/python -m benchmarks.commands $(FACELATCH_SHARED)/data
 	$(BIN)/python -m benchmarks.accuracy $(FACELATCH_SHARED)/data
+	$(BIN)/python -m benchmarks.memory $(FACELATCH_SHARED)/data --visits 20
 
 $(VENV)/.train: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)

@@ -16,7 +16,7 @@ import cv2
 import numpy as np
 
 from benchmarks import budget, scenes
-from benchmarks.galleries import FixedThreshold, Photos, enrol, held_out_lfw, parts_of
+from benchmarks.galleries import FixedThreshold, Photos, enrol, held_out_lfw, lfw_people, parts_of
 from edge_runtime.arrays import Array
 from edge_runtime.sources import listing
 from edge_runtime.vision.photo import find_in_photo
@@ -207,7 +207,7 @@ def main() -> None:
             if name in experiments:
                 experiments[name](bench)
         if "budget" in arguments.only:
-            budget.report(bench.lfw)
+            budget.report(lfw_people(arguments.data))
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ import numpy as np
 from benchmarks.galleries import Photos
 from edge_runtime.arrays import unit
 from training.calibration.cosine import Faces, calibrate_cosine
+from training.calibration.rebuild import is_for_tuning
 from training.enrolment.faces import Finder
 from training.evaluation.summary import Rate
 from training.methods.sface import SFaceTrainer, sum_by_person
@@ -34,21 +35,26 @@ def report(lfw: Photos) -> None:
     poor = np.array([face["poor"] for face in described])
     enrolling = np.arange(len(owners)) - np.searchsorted(owners, owners) < 3
     everyone = list(lfw)
-    # Random galleries meet the same few pairs again and again, so each pair also counts once.
-    whole = unit(sum_by_person(templates[enrolling], owners[enrolling]))
-    comparisons = (signatures @ whole.T)[owners[:, None] != np.unique(owners)]
+    held_out = np.array([not is_for_tuning(name) for name in everyone])
+    # Random galleries meet the same few pairs again and again, so each comparison that the
+    # shipped statistics have not seen also counts once.
+    whole, people = unit(sum_by_person(templates[enrolling], owners[enrolling])), np.unique(owners)
+    unseen = (owners[:, None] != people) & (held_out[owners][:, None] | held_out[people])
+    comparisons = (signatures @ whole.T)[unseen]
     random = np.random.default_rng(0)
     print("\n| Residents | Galleries | Strangers admitted | Budget | Commonest pair |", end="")
-    print(" Own photos admitted | All comparisons: over, allowed |")
+    print(" Own photos admitted | Unseen comparisons: over, allowed |")
     print("|---" * 7 + "|")
     for size, galleries in _TRIALS:
         # People with three photos, and for the largest size those with fewer too.
-        pool = [index for index, own in enumerate(found) if len(own) >= (3 if size < 100 else 1)]
+        counts = np.bincount(owners, minlength=len(found))
+        pool = np.flatnonzero(held_out & (counts >= (3 if size < 100 else 1)))
         strangers, residents, typical = [], [], []
         pairs: Counter[str] = Counter()
         for _ in range(galleries):
             chosen = np.sort(random.choice(pool, size, replace=False))
             inside = np.isin(owners, chosen)
+            outside = ~inside & held_out[owners]
             rows, person = inside & enrolling, np.searchsorted(chosen, owners)
             faces = Faces(person[rows], signatures[rows], templates[rows], poor[rows])
             names = [everyone[index] for index in chosen]
@@ -56,8 +62,8 @@ def report(lfw: Photos) -> None:
             typical.append(np.median(thresholds))
             gallery = unit(sum_by_person(faces.templates, faces.owners))
             over = signatures @ gallery.T > thresholds
-            strangers += over[~inside].any(axis=1).tolist()
-            for visitor, resident in np.argwhere(over & ~inside[:, None]):
+            strangers += over[outside].any(axis=1).tolist()
+            for visitor, resident in np.argwhere(over & outside[:, None]):
                 pairs[" and ".join(sorted((everyone[owners[visitor]], names[resident])))] += 1
             residents += over[inside & ~enrolling, person[inside & ~enrolling]].tolist()
         wrong, right = Rate.of(strangers), Rate.of(residents)

@@ -19,7 +19,7 @@ from edge_runtime.arrays import Array, unit
 from edge_runtime.bundle.contents import Contents, pack_arrays
 from edge_runtime.bundle.manifest import GALLERY, PEOPLE
 from edge_runtime.networks import Networks
-from edge_runtime.parts import Parts, load_parts
+from edge_runtime.recognition.parts import Parts, load_parts
 from edge_runtime.sources import listing
 
 _FRAMES = 30

@@ -32,7 +32,7 @@ from edge_runtime.networks import Networks
 from edge_runtime.outputs.mqtt import MqttLink
 from edge_runtime.outputs.outbox import Outbox
 from edge_runtime.outputs.topics import Health
-from edge_runtime.parts import Parts
+from edge_runtime.recognition.parts import Parts
 from edge_runtime.updates.channel import update_key_text
 from edge_runtime.updates.receiver import Receiver
 from edge_runtime.updates.status import Budget

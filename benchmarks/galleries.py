@@ -12,7 +12,7 @@ import numpy as np
 
 from edge_runtime.arrays import Array, unit
 from edge_runtime.networks import Network, Networks
-from edge_runtime.parts import Parts, load_parts
+from edge_runtime.recognition.parts import Parts, load_parts
 from edge_runtime.sources import listing
 from edge_runtime.vision.photo import find_in_photo
 from edge_runtime.vision.warp import align
@@ -27,12 +27,16 @@ from training.train import Trained, train
 Photos = Mapping[str, Sequence[Path]]
 
 
-def held_out_lfw(data: Path) -> dict[str, list[Path]]:
+def lfw_people(data: Path) -> dict[str, list[Path]]:
     """One name of each pair that seems to be one person is left out, which flatters the tail."""
     with (data / "lfw-suspect-pairs.csv").open() as file:
         doubles = {row[1] for row in csv.reader(file)}
-    folders = [f for f in person_folders(data / "lfw") if not is_for_tuning(f.name)]
+    folders = person_folders(data / "lfw")
     return {folder.name: listing(folder) for folder in folders if folder.name not in doubles}
+
+
+def held_out_lfw(data: Path) -> dict[str, list[Path]]:
+    return {name: own for name, own in lfw_people(data).items() if not is_for_tuning(name)}
 
 
 def lay_out(folder: Path, photos: Photos) -> Path:

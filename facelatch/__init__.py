@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from edge_runtime.decision.visit import Reason, Visit
     from edge_runtime.errors import FacelatchError
-    from edge_runtime.pipeline import Recognizer
-    from edge_runtime.scenes import open_recognizer
+    from edge_runtime.recognition.pipeline import Recognizer
+    from edge_runtime.recognition.scenes import open_recognizer
     from edge_runtime.sources import read_frames
     from training.stages import Choices
     from training.train import Trained, train
@@ -29,10 +29,10 @@ _HOMES = {
     "Choices": "training.stages",
     "FacelatchError": "edge_runtime.errors",
     "Reason": "edge_runtime.decision.visit",
-    "Recognizer": "edge_runtime.pipeline",
+    "Recognizer": "edge_runtime.recognition.pipeline",
     "Trained": "training.train",
     "Visit": "edge_runtime.decision.visit",
-    "open_recognizer": "edge_runtime.scenes",
+    "open_recognizer": "edge_runtime.recognition.scenes",
     "read_frames": "edge_runtime.sources",
     "train": "training.train",
 }

@@ -1,5 +1,6 @@
 """Reading the signing key, and the public half that a door trusts."""
 
+import argparse
 from pathlib import Path
 
 from cryptography.exceptions import UnsupportedAlgorithm
@@ -12,6 +13,16 @@ from edge_runtime.errors import FacelatchError
 def default_key_path() -> Path:
     """Outside any project folder, so that it is not shared along with photos or bundles."""
     return Path.home() / ".facelatch" / "signing.key"
+
+
+def add_key_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--key",
+        type=Path,
+        default=default_key_path(),
+        metavar="FILE",
+        help="the site's signing key (default: ~/.facelatch/signing.key)",
+    )
 
 
 def load_signing_key(path: Path) -> Ed25519PrivateKey:

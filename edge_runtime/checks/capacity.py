@@ -18,7 +18,7 @@ from edge_runtime.device.settings import Settings
 from edge_runtime.device.system import available_mib
 from edge_runtime.limits import MIB
 from edge_runtime.networks import Networks
-from edge_runtime.parts import Parts, self_test
+from edge_runtime.recognition.parts import Parts, self_test
 from edge_runtime.updates.status import Budget, require_fit, serial_text
 from edge_runtime.updates.store import Active
 

@@ -17,8 +17,8 @@ from edge_runtime.decision.visit import Visit
 from edge_runtime.device.doorkeeper import recognizer_options
 from edge_runtime.device.settings import Settings
 from edge_runtime.files import write_atomically
-from edge_runtime.parts import Parts
-from edge_runtime.pipeline import Recognizer
+from edge_runtime.recognition.parts import Parts
+from edge_runtime.recognition.pipeline import Recognizer
 from edge_runtime.updates.store import Active
 from edge_runtime.vision.face import Face
 from edge_runtime.vision.quality import SOFT, Quality, measure

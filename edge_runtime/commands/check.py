@@ -15,7 +15,7 @@ from edge_runtime.device.settings_file import add_config_argument, load_settings
 from edge_runtime.device.system import claim_state
 from edge_runtime.errors import FacelatchError
 from edge_runtime.networks import Networks
-from edge_runtime.parts import Parts
+from edge_runtime.recognition.parts import Parts
 from edge_runtime.updates.store import Active, peek
 
 _LONGEST_WATCH_SECONDS = 300

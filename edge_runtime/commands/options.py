@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import get_args
 
 from edge_runtime.bundle.manifest import Precision
-from edge_runtime.pipeline import Options
+from edge_runtime.recognition.pipeline import Options
 from edge_runtime.sources import DEFAULT_FPS
 
 

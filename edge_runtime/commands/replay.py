@@ -12,8 +12,8 @@ from edge_runtime.console import say
 from edge_runtime.decision.visit import Visit
 from edge_runtime.errors import FacelatchError
 from edge_runtime.networks import Networks
-from edge_runtime.parts import load_parts
-from edge_runtime.scenes import access_now, play
+from edge_runtime.recognition.parts import load_parts
+from edge_runtime.recognition.scenes import access_now, play
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -10,8 +10,8 @@ from edge_runtime.device.clock import Clock
 from edge_runtime.device.settings import Settings
 from edge_runtime.door.admission import Admission, Objection
 from edge_runtime.door.controller import Door
-from edge_runtime.parts import Parts
-from edge_runtime.pipeline import Options, Recognizer
+from edge_runtime.recognition.parts import Parts
+from edge_runtime.recognition.pipeline import Options, Recognizer
 from edge_runtime.updates.store import BundleStore
 
 

@@ -10,7 +10,7 @@ from edge_runtime.device.clock import Clock
 from edge_runtime.device.settings import Settings
 from edge_runtime.door.controller import Door
 from edge_runtime.outputs.topics import Health
-from edge_runtime.parts import Parts
+from edge_runtime.recognition.parts import Parts
 from edge_runtime.updates.store import Active, BundleStore
 
 NO_TIME_SOURCE = (

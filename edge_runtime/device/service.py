@@ -27,7 +27,7 @@ from edge_runtime.networks import Networks
 from edge_runtime.outputs.outbox import Outbox
 from edge_runtime.outputs.output import Output, drain
 from edge_runtime.outputs.terminal import start_printing
-from edge_runtime.parts import Parts, load_parts, self_test
+from edge_runtime.recognition.parts import Parts, load_parts, self_test
 from edge_runtime.updates.status import Budget
 from edge_runtime.updates.store import BundleStore, Outcome
 

@@ -12,7 +12,7 @@ from rich.text import Text
 
 from edge_runtime.access.names import folded
 from edge_runtime.bundle.archive import open_bundle
-from edge_runtime.bundle.keys import key_hex, last_serial, load_signing_key
+from edge_runtime.bundle.keys import add_key_argument, key_hex, last_serial, load_signing_key
 from edge_runtime.console import printable, say
 from edge_runtime.errors import FacelatchError
 from edge_runtime.updates.channel import Channel, update_key_text
@@ -22,7 +22,6 @@ from firmware_config.broker.fleet import Door, Fleet
 from firmware_config.broker.publishing import published_serial
 from firmware_config.broker.register import Register
 from firmware_config.broker.session import Session
-from firmware_config.commands.options import add_key_argument
 
 _LOOK_SECONDS = 0.05
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from edge_runtime.access.model import EVERY_DOOR
 from edge_runtime.bundle.archive import Bundle, open_bundle
-from edge_runtime.bundle.keys import key_hex, load_signing_key
+from edge_runtime.bundle.keys import add_key_argument, key_hex, load_signing_key
 from edge_runtime.console import say
 from edge_runtime.errors import FacelatchError
 from edge_runtime.updates.channel import Channel, update_key_text
@@ -16,7 +16,6 @@ from firmware_config.broker.fleet import Fleet
 from firmware_config.broker.publishing import publish
 from firmware_config.broker.register import Register
 from firmware_config.broker.session import Session
-from firmware_config.commands.options import add_key_argument
 from firmware_config.flashing.card import flash_card
 from firmware_config.flashing.checks import require_acceptable, require_signer
 from firmware_config.flashing.ssh import flash_ssh

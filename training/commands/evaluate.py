@@ -10,8 +10,8 @@ from edge_runtime.bundle.archive import Bundle, open_bundle
 from edge_runtime.commands.options import add_scene_options, pipeline_options
 from edge_runtime.console import printable, say
 from edge_runtime.networks import Networks
-from edge_runtime.parts import load_parts
-from edge_runtime.scenes import access_now, play
+from edge_runtime.recognition.parts import load_parts
+from edge_runtime.recognition.scenes import access_now, play
 from edge_runtime.sources import is_photo
 from training.evaluation.outcomes import Outcome, is_named, kind_of, labelled_sources
 from training.evaluation.summary import changes, summarize

@@ -5,7 +5,7 @@ import unicodedata
 from pathlib import Path
 
 from edge_runtime.bundle.archive import open_bundle
-from edge_runtime.bundle.keys import default_key_path, last_serial, load_signing_key
+from edge_runtime.bundle.keys import add_key_argument, last_serial, load_signing_key
 from edge_runtime.console import say
 from edge_runtime.errors import FacelatchError
 from edge_runtime.updates.status import serial_text
@@ -26,13 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-o", "--output", type=Path, metavar="BUNDLE", help="default: in the bundle's place"
     )
-    parser.add_argument(
-        "--key",
-        type=Path,
-        default=default_key_path(),
-        metavar="FILE",
-        help="the site's signing key (default: %(default)s)",
-    )
+    add_key_argument(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:

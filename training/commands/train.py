@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import get_args
 
-from edge_runtime.bundle.keys import default_key_path
+from edge_runtime.bundle.keys import add_key_argument
 from edge_runtime.bundle.manifest import Localizer
 from edge_runtime.commands.options import positive
 from edge_runtime.console import say
@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--method", choices=METHODS, default="sface", help="all but sface need no download")
     add("--localizer", choices=get_args(Localizer), help="yunet for sface, otherwise haar")
     add("--models", type=Path, metavar="DIR", help="take models from here (FACELATCH_MODELS)")
-    add("--key", type=Path, metavar="FILE", help="the signing key (~/.facelatch/signing.key)")
+    add_key_argument(parser)
     add(
         "--false-accept",
         type=positive(_rate, below=1),
@@ -33,15 +33,28 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="share of strangers' visits that may get in, as 0.0001 (default) or 1/10000",
     )
     add("--strangers", type=Path, metavar="DIR", help="people who must stay out, to calibrate on")
-    add("--memory", type=positive(int), default=DEFAULT_EXPORT_MIB, metavar="MIB", help="(256)")
+    add(
+        "--memory",
+        type=positive(int),
+        default=DEFAULT_EXPORT_MIB,
+        metavar="MIB",
+        help="refuse a bundle that needs more on the door (256)",
+    )
     add("--report", type=Path, metavar="FILE", help="write an HTML report")
     add("--fusion", choices=("weighted", "voting", "filter"), help="the rule that ranks people")
-    add("--set", type=_setting, action="append", default=[], metavar="NAME=VALUE")
+    add(
+        "--set",
+        type=_setting,
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="one of the papers' settings",
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
     settings = dict(arguments.set) | ({"fusion": arguments.fusion} if arguments.fusion else {})
-    key = arguments.key or default_key_path()
+    key = arguments.key
     is_new = not key.exists()
     trained = train(
         arguments.people,

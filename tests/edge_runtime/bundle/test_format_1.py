@@ -15,7 +15,7 @@ from edge_runtime.bundle.archive import open_bundle
 from edge_runtime.bundle.keys import load_public_key
 from edge_runtime.decision.visit import Reason
 from edge_runtime.networks import Networks
-from edge_runtime.parts import load_parts, self_test
+from edge_runtime.recognition.parts import load_parts, self_test
 from edge_runtime.vision.face import Face
 from edge_runtime.vision.warp import STANDARD_LANDMARKS
 

@@ -13,8 +13,8 @@ from edge_runtime.bundle.archive import open_bundle
 from edge_runtime.decision.visit import Reason
 from edge_runtime.errors import FacelatchError
 from edge_runtime.networks import Networks
-from edge_runtime.parts import load_parts, self_test
-from edge_runtime.pipeline import Options, Recognizer
+from edge_runtime.recognition.parts import load_parts, self_test
+from edge_runtime.recognition.pipeline import Options, Recognizer
 from edge_runtime.vision.photo import find_in_photo
 from edge_runtime.vision.tracker import MAX_TRACKS
 

@@ -6,7 +6,7 @@ from edge_runtime.arrays import Array, unit
 from edge_runtime.decision.case import Case, Policy, Verdict
 from edge_runtime.decision.liveness import Sign
 from edge_runtime.decision.visit import Reason, Visit
-from edge_runtime.parts import Parts
+from edge_runtime.recognition.parts import Parts
 from edge_runtime.scoring.method import Reading
 from edge_runtime.vision.change import Glimpse
 from edge_runtime.vision.face import Face

@@ -13,8 +13,8 @@ from edge_runtime.decision import case
 from edge_runtime.decision.evidence import Evidence
 from edge_runtime.decision.visit import Reason, Visit
 from edge_runtime.networks import Networks
-from edge_runtime.parts import Parts, load_parts
-from edge_runtime.pipeline import Options, Recognizer
+from edge_runtime.recognition.parts import Parts, load_parts
+from edge_runtime.recognition.pipeline import Options, Recognizer
 from edge_runtime.sources import DEFAULT_FPS, is_photo, read_frames
 from edge_runtime.vision.photo import find_in_photo
 

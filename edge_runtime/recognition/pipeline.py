@@ -10,11 +10,11 @@ from edge_runtime.decision.case import Access, Policy, Verdict
 from edge_runtime.decision.throttle import Throttle
 from edge_runtime.decision.visit import Reason, Visit
 from edge_runtime.errors import FacelatchError
-from edge_runtime.parts import Parts
+from edge_runtime.recognition.parts import Parts
+from edge_runtime.recognition.visitor import Visitor
 from edge_runtime.vision.face import Face
 from edge_runtime.vision.quality import MIN_FACE_PIXELS, is_facing
 from edge_runtime.vision.tracker import Tracker
-from edge_runtime.visitor import Visitor
 
 # Bounds the work for one frame in a crowd. Those who have waited longest go first.
 _LOOKS_PER_FRAME = 2

@@ -1,0 +1,1 @@
+"""The one pipeline: its parts, and frames in, visits out."""
