@@ -1,6 +1,7 @@
 """CPU at the door. Frames are decoded beforehand, and everything runs on one thread."""
 
 import dataclasses
+import math
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -80,6 +81,9 @@ def with_made_up_people(contents: Contents, total: int) -> Contents:
     }
     people = {name: np.resize(array, total) for name, array in contents.arrays(PEOPLE).items()}
     people["kin"] = gallery["owner"]
+    # As training would: the budget is now divided among more people.
+    decades = math.log10(total / len(contents.recipe.people))
+    people["threshold"] += decades * contents.recipe.calibration.score_per_decade
     everyone = contents.recipe.people + tuple(Person(f"template {i}") for i in range(count))
     files = {name: contents.read(name) for name in contents.members}
     files |= {GALLERY: pack_arrays(gallery), PEOPLE: pack_arrays(people)}

@@ -37,7 +37,7 @@ class Peer:
         yield from [] if found is None else found[:1] / scale
 
     def embed(self, aligned: Array) -> Array:
-        return self._recognizer.feature(aligned)[0]
+        return self._recognizer.feature(aligned).ravel()
 
     def is_known(self, frame: Array, face: Array) -> bool:
         embedding = self.embed(self._recognizer.alignCrop(frame, face))
