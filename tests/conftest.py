@@ -12,7 +12,7 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
-SHARED = Path(os.environ.get("FACELATCH_SHARED", Path(__file__).parents[2] / "shared"))
+SHARED = Path(os.environ.get("FACELATCH_SHARED", Path(__file__).parents[2] / "shared")).resolve()
 
 
 def missing(what):
