@@ -75,7 +75,9 @@ class Case:
         person = names[0] if len(names) == 1 else None
         doubt = self._policy.bar
         if doubt is None and self._policy.needs_life:
-            doubt = self._life.doubt(evidence.candidates[0], sign())
+            # By kin, since look-alikes can swap places from one look to the next.
+            who = int(self._policy.standard.kin[evidence.candidates[0]])
+            doubt = self._life.doubt(who, sign())
         if not evidence.confirmed:
             return None
         if doubt is Reason.NO_LIVENESS_MODEL:

@@ -10,7 +10,7 @@ from edge_runtime.arrays import Array, Arrays, unit
 from training.enrolment.reading import Photo, Problem
 
 # Cosines at which two photos show one person: surely, and failing that, probably.
-_LINKS = (0.42, 0.30)
+_LINKS = (0.42, 0.35)
 # A photo is another resident's when it is this like them, and this much more than its own folder.
 _OTHERS_ABOVE = 0.6
 _OTHERS_LEAD = 0.1

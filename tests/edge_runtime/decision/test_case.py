@@ -75,6 +75,10 @@ def test_look_alikes_get_in_unnamed_only_if_both_may(look):
         assert (one.granted, one.reason, one.person) == (False, Reason.LOOKALIKE, None)
 
 
+def test_look_alikes_who_swap_places_are_still_one_live_face():
+    assert decide([(0.7, 0.69, 0), (0.6, 0.7, 0)], [LIVE] * 2)[0].granted
+
+
 def test_a_refused_resident_is_named_with_the_reason():
     verdict, _ = decide([BO] * 3, refusals={"bo": Reason.EXPIRED})
     assert (verdict.granted, verdict.reason, verdict.person) == (False, Reason.EXPIRED, "bo")
