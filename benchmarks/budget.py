@@ -11,11 +11,12 @@ import numpy as np
 
 from benchmarks.galleries import Photos
 from edge_runtime.arrays import unit
+from edge_runtime.scoring.owners import first_few, sum_by_person
 from training.calibration.cosine import Faces, calibrate_cosine
 from training.calibration.rebuild import is_for_tuning
 from training.enrolment.faces import Finder
 from training.evaluation.summary import Rate
-from training.methods.sface import SFaceTrainer, sum_by_person
+from training.methods.sface import SFaceTrainer
 from training.models import localizer_for
 from training.train import DEFAULT_FALSE_ACCEPT
 
@@ -33,7 +34,7 @@ def report(lfw: Photos) -> None:
     owners = np.repeat(np.arange(len(found)), [len(own) for own in found])
     signatures, templates = trainer.signatures(described), trainer.templates(described)
     poor = np.array([face["poor"] for face in described])
-    enrolling = np.arange(len(owners)) - np.searchsorted(owners, owners) < 3
+    enrolling = first_few(owners, 3)
     everyone = list(lfw)
     held_out = np.array([not is_for_tuning(name) for name in everyone])
     # Random galleries meet the same few pairs again and again, so each comparison that the

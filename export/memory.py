@@ -6,10 +6,10 @@ from typing import get_args
 
 from edge_runtime.bundle.contents import Contents
 from edge_runtime.bundle.manifest import Precision
+from edge_runtime.device.settings import RecognitionSettings
 from edge_runtime.errors import FacelatchError
 from edge_runtime.limits import MIB
 
-DEFAULT_DOOR_MIB = 128
 # What the smallest board, with 512 MB, can give to the door.
 DEFAULT_EXPORT_MIB = 256
 # Fitted to the peaks that benchmarks/memory.py measures: `run` with MQTT and no bundle...
@@ -45,4 +45,4 @@ def require_fit(path: Path, contents: Contents, budget_mib: int) -> list[str]:
             f"Enrol fewer people, or pass --memory {needed} if your doors have that much."
         )
     note = f"The bundle needs {needed} MiB. Set memory_mib to that or more in each door's settings."
-    return [note] if needed > DEFAULT_DOOR_MIB else []
+    return [note] if needed > RecognitionSettings().memory_mib else []

@@ -28,7 +28,7 @@ def code_fingerprint() -> str:
     """Changes with our code and data, so that nothing cached outlives what made it."""
     digest = hashlib.sha256()
     for package in (edge_runtime, export, training):
-        for path in sorted(Path(package.__path__[0]).rglob("*.[pn][yp]*")):
+        for path in sorted(Path(package.__path__[0]).rglob("*")):
             if path.suffix in {".py", ".npz"}:
                 digest.update(path.read_bytes())
     return digest.hexdigest()[:16]

@@ -21,13 +21,16 @@ class UnreadableError(Exception):
     """Its text says why, without the file's name."""
 
 
-def load_photo(path: Path, shrink: int = 1) -> Array:
-    """Upright BGR pixels. A JPEG comes up to `shrink` times smaller, and much faster for it."""
-    return decode(path, shrink)[0]
+def load_photo(path: Path) -> Array:
+    """Upright BGR pixels."""
+    return decode(path, 1)[0]
 
 
 def decode(path: Path, shrink: int | None) -> tuple[Array, float]:
-    """The pixels, and how many times smaller they are. None shrinks to about 0.2 megapixels."""
+    """The pixels, and how many times smaller they are.
+
+    A JPEG comes up to `shrink` times smaller, and faster for it. None gives about 0.2 megapixels.
+    """
     try:
         with Image.open(path) as file:
             width = file.width

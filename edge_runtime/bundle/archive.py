@@ -21,7 +21,7 @@ from edge_runtime.limits import MAX_BUNDLE_BYTES, MAX_MANIFEST_BYTES, MIB
 
 MANIFEST = "manifest.json"
 SIGNATURE = "manifest.sig"
-_SIGNATURE_BYTES = 64
+SIGNATURE_BYTES = 64
 _DAMAGE = (zipfile.BadZipFile, zlib.error, ValueError, EOFError, RuntimeError, OverflowError)
 
 
@@ -51,7 +51,7 @@ def open_bundle(path: Path, trusted_key: Ed25519PublicKey | None = None) -> Bund
             raise ValueError(f"it is over the limit of {MAX_BUNDLE_BYTES // MIB} MiB")
         archive = zipfile.ZipFile(path)
         signed_manifest = b"".join(member_chunks(archive, MANIFEST, MAX_MANIFEST_BYTES))
-        signature = b"".join(member_chunks(archive, SIGNATURE, _SIGNATURE_BYTES))
+        signature = b"".join(member_chunks(archive, SIGNATURE, SIGNATURE_BYTES))
         manifest = verified_manifest(path, signed_manifest, signature, trusted_key)
         if sum(member.size for member in manifest.members.values()) > MAX_BUNDLE_BYTES:
             raise ValueError(f"it unpacks to over the limit of {MAX_BUNDLE_BYTES // MIB} MiB")

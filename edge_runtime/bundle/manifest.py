@@ -11,6 +11,8 @@ FORMAT_VERSION = 1
 
 Precision = Literal["int8", "float"]
 Localizer = Literal["yunet", "haar"]
+Sha256 = Annotated[str, Meta(pattern=r"\A[0-9a-f]{64}\Z")]
+Serial = Annotated[int, Meta(ge=0, le=253_402_300_799_000)]
 MemberName = Annotated[str, Meta(pattern=r"\A[a-z0-9_.]{1,64}\Z")]
 
 # The archives differ in what their axes count, so that a person can be cut out of any bundle.
@@ -21,7 +23,7 @@ TABLES = "tables.npz"  # nothing about any one person
 
 
 class Member(Struct, frozen=True, forbid_unknown_fields=True):
-    sha256: Annotated[str, Meta(pattern=r"\A[0-9a-f]{64}\Z")]
+    sha256: Sha256
     size: Annotated[int, Meta(ge=0, le=MAX_BUNDLE_BYTES)]
 
 
@@ -55,7 +57,7 @@ class Recipe(Struct, frozen=True, forbid_unknown_fields=True):
 class Manifest(Struct, frozen=True, forbid_unknown_fields=True):
     format: int
     # Milliseconds since 1970 UTC at signing, and always above the key's last serial.
-    serial: Annotated[int, Meta(ge=0, le=253_402_300_799_000)]
+    serial: Serial
     # The Ed25519 public key, in hex.
     signer: str
     # Peak resident memory of `run`, for each choice of networks.

@@ -19,7 +19,7 @@ from edge_runtime.device.system import available_mib
 from edge_runtime.limits import MIB
 from edge_runtime.networks import Networks
 from edge_runtime.recognition.parts import Parts, self_test
-from edge_runtime.updates.status import Budget, require_fit, serial_text
+from edge_runtime.updates.status import require_fit, serial_text
 from edge_runtime.updates.store import Active
 
 _CGROUPS = Path("/sys/fs/cgroup/cgroup.controllers")
@@ -38,7 +38,7 @@ def check_bundle(settings: Settings, active: Active[Parts]) -> Iterator[Finding]
 
 
 def check_memory(settings: Settings, bundle: Bundle) -> Iterator[Finding]:
-    budget = Budget(settings.recognition.memory_mib, settings.recognition.networks)
+    budget = settings.recognition.budget
     require_fit("the bundle", bundle.manifest, budget)
     needed, available = bundle.manifest.memory_mib[budget.precision], available_mib()
     if available is not None and available < needed:

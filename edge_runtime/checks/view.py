@@ -53,8 +53,7 @@ def watch(settings: Settings, active: Active[Parts] | None, seconds: float) -> V
     if active:
         # The clock has a test of its own. This one is about the picture.
         recognizer = Recognizer(active.loaded, recognizer_options(settings), lambda name: None)
-        needed = active.bundle.manifest.memory_mib[settings.recognition.networks]
-        spare_mib = settings.recognition.memory_mib - needed
+        spare_mib = settings.recognition.budget.spare_mib(active.bundle.manifest)
     with closing(open_feed(settings.camera, spare_mib)) as feed:
         for frame in feed.frames(seconds):
             faces: list[Face] = []
@@ -118,7 +117,7 @@ def save_snapshot(view: View, path: Path) -> Iterator[Finding]:
         return
     image = view.image.copy()
     for face, quality in view.faces[-1:]:
-        left, top, width, height = (round(value) for value in face.box.tolist())
+        left, top, width, height = face.pixels
         cv2.rectangle(image, (left, top), (left + width, top + height), _GREEN, 2)
         for x, y in face.landmarks.tolist():
             cv2.circle(image, (round(x), round(y)), 2, _GREEN, -1)

@@ -64,7 +64,7 @@ def check_broker(settings: Settings) -> Iterator[Finding]:
             time.sleep(0.01)
     finally:
         hang_up(client)
-    where = "{}:{}".format(*broker.address)
+    where = broker.label
     if not answers or answers[0].is_failure:
         cause = answers[0] if answers else "no answer"
         advice = f"Let this user write to {topic(settings.name, '#')}."

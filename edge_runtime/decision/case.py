@@ -45,7 +45,6 @@ class Case:
         self._life = SignsOfLife()
         self._hindrances: Counter[Reason] = Counter()
         self._refusals: Counter[Verdict] = Counter()
-        self._best = -float("inf")
         self.evidence = Evidence(policy.standard)
         self.history: deque[tuple[int, float]] = deque(maxlen=_HISTORY)
         # Why the visitor is being kept waiting.
@@ -67,7 +66,6 @@ class Case:
         evidence = self.evidence
         evidence.add(match)
         self.history.append((frame, round(max(evidence.fused, -99.0), 2)))
-        self._best = max(self._best, evidence.fused)
         self.hint = Reason.UNKNOWN if evidence.looks > 2 and not self.promising else None
         if not evidence.candidates:
             return None
@@ -101,10 +99,10 @@ class Case:
         """The verdict if the visit ended now: what most stood in its way."""
         if self._refusals:
             return self._refusals.most_common(1)[0][0]
-        looks = self.evidence.looks
+        looks, nearly = self.evidence.looks, self.evidence.fused > _WEAK
         hindrance = max(self._hindrances, key=self._hindrances.__getitem__, default=None)
         if looks and self._policy.bar is Reason.UNCALIBRATED:
             return Verdict(False, Reason.UNCALIBRATED)
-        if looks == 0 or (looks == 1 and self._best > _WEAK):
+        if looks == 0 or (looks == 1 and nearly):
             return Verdict(False, hindrance or Reason.TOO_BRIEF)
-        return Verdict(False, Reason.WEAK_MATCH if self.evidence.fused > _WEAK else Reason.UNKNOWN)
+        return Verdict(False, Reason.WEAK_MATCH if nearly else Reason.UNKNOWN)

@@ -28,7 +28,6 @@ from edge_runtime.outputs.outbox import Outbox
 from edge_runtime.outputs.output import Output, drain
 from edge_runtime.outputs.terminal import start_printing
 from edge_runtime.recognition.parts import Parts, load_parts, self_test
-from edge_runtime.updates.status import Budget
 from edge_runtime.updates.store import BundleStore, Outcome
 
 _POLL_SECONDS = 0.5
@@ -59,7 +58,7 @@ class Service:
             Path(settings.state_dir),
             Path(settings.bundle),
             load_public_key(Path(settings.trusted_key)),
-            Budget(recognition.memory_mib, recognition.networks),
+            recognition.budget,
             partial(tested_parts, networks=Networks(recognition.threads, recognition.networks)),
             self._on_bundle,
         )
@@ -86,9 +85,8 @@ class Service:
         with ExitStack() as stack:
             outboxes = self._start_outputs(stack)
             self._start_polling_bundles(stack)
-            manifest = self._store.active.bundle.manifest
-            needed = manifest.memory_mib[settings.recognition.networks]
-            feed = open_feed(settings.camera, settings.recognition.memory_mib - needed)
+            spare_mib = settings.recognition.budget.spare_mib(self._store.active.bundle.manifest)
+            feed = open_feed(settings.camera, spare_mib)
             stack.callback(feed.close)
             system.notify_systemd("READY=1")
             reason = "error"

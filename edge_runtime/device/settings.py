@@ -4,6 +4,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from edge_runtime.updates.status import Budget
+
 PI_CAMERA = "picamera2"
 
 # No control characters: in double quotes, the Windows path "doors\new" holds a line break.
@@ -50,6 +52,10 @@ class RecognitionSettings(Section, frozen=True):
     memory_mib: Annotated[
         int, Meta(ge=64, le=65536, description="a whole number of MiB from 64 to 65536")
     ] = 128
+
+    @property
+    def budget(self) -> Budget:
+        return Budget(self.memory_mib, self.networks)
 
 
 class DoorSettings(Section, frozen=True):
@@ -105,6 +111,10 @@ class MqttSettings(Section, frozen=True):
     @property
     def address(self) -> tuple[str, int]:
         return self.host, self.port or (8883 if self.encrypted else 1883)
+
+    @property
+    def label(self) -> str:
+        return "{}:{}".format(*self.address)
 
 
 class SerialSettings(Section, frozen=True):

@@ -16,9 +16,8 @@ from edge_runtime.fusion.outliers import OutlierGate, face_shape
 from edge_runtime.fusion.pose import Eigenspaces, pose_weights, thumbnail
 from edge_runtime.fusion.rules import Evidence, Rule
 from edge_runtime.fusion.state_space import PoseClassifiers, StateSpaceFilter
-from edge_runtime.networks import Networks
-from edge_runtime.scoring.builtin import first_templates
 from edge_runtime.scoring.method import Reading
+from edge_runtime.scoring.owners import first_templates
 from edge_runtime.scoring.standard_face import standard_face
 from edge_runtime.vision.face import Face
 
@@ -109,7 +108,7 @@ class Ranking:
         self._fusion, self._rule, self._gate = fusion, rule, gate
         self.frames = 0
 
-    def accepts(self, image: Array, face: Face) -> bool:
+    def accepts(self, face: Face) -> bool:
         """False for a frame that is too badly localized to score. Ask once for each frame."""
         return self._gate is None or self._gate.accepts(face_shape(face))
 
@@ -136,7 +135,3 @@ class Ranking:
         """The early stop of 3.4: enough frames, and one person above the threshold."""
         settings = self._fusion.settings
         return self.frames >= settings.stop_after and self.posterior.max() > settings.stop_at
-
-
-def load_ranking(contents: Contents, networks: Networks) -> Fusion:
-    return Fusion(contents)

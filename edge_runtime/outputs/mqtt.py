@@ -101,7 +101,7 @@ class MqttLink(Output):
 
     def _settle(self, client: Client) -> None:
         """Confirm what the broker has acknowledged, which it does in the order sent."""
-        where = "{}:{}".format(*self._broker.address)
+        where = self._broker.label
         while self._answers:
             mid, answer = self._answers.popleft()
             if self._in_flight and self._in_flight[0][0] == mid:

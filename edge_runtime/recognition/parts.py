@@ -9,9 +9,9 @@ from edge_runtime.bundle.contents import Contents
 from edge_runtime.bundle.manifest import PEOPLE, Calibration
 from edge_runtime.decision.evidence import Standard
 from edge_runtime.errors import FacelatchError
-from edge_runtime.fusion.ranking import Ranking, load_ranking
+from edge_runtime.fusion.ranking import Fusion, Ranking
 from edge_runtime.networks import Networks
-from edge_runtime.scoring.builtin import load_builtin
+from edge_runtime.scoring.builtin import Builtin
 from edge_runtime.scoring.method import Method
 from edge_runtime.scoring.sface import SFace
 from edge_runtime.vision.face import Face, Localizer
@@ -36,14 +36,14 @@ def load_parts(contents: Contents, networks: Networks) -> Parts:
     recipe = contents.recipe
     try:
         # The largest network first, while the least else is in memory.
-        method = (SFace if recipe.method == "sface" else load_builtin)(contents, networks)
+        method = (SFace if recipe.method == "sface" else Builtin)(contents, networks)
         people = contents.arrays(PEOPLE)
         has_liveness = "liveness.onnx" in contents.members
         return Parts(
             tuple(person.name for person in recipe.people),
             Haar() if recipe.localizer == "haar" else YuNet(networks.get(contents, "detector")),
             method,
-            load_ranking(contents, networks),
+            Fusion(contents),
             Liveness(networks.get(contents, "liveness")) if has_liveness else None,
             Standard(people["threshold"], recipe.calibration.score_per_decade, people["kin"]),
             recipe.calibration,

@@ -56,7 +56,7 @@ class Visitor:
     def look(self, frame: Array, seconds: float) -> tuple[Face, Reading] | None:
         """Score the face, unless it is badly localized or too poor to trust."""
         face = self._parts.localizer.refine(frame, self.track.face)
-        if not self.ranking.accepts(frame, face):
+        if not self.ranking.accepts(face):
             return None
         self._glimpse, self.looked_at = Glimpse(frame, face), seconds
         self.track.interrupted = False
@@ -96,7 +96,7 @@ class Visitor:
             self.ranking.update(frame, face, reading)
         return self.case.weigh(reading.match, sign, index, seconds)
 
-    def visit(self, verdict: Verdict, index: int, repeated_failures: bool = False) -> Visit:
+    def visit(self, verdict: Verdict, index: int, repeated_failures: bool) -> Visit:
         names, looks = self._parts.names, self.case.evidence.looks
         nearest = names[int(self.ranking.posterior.argmax())] if names and looks else None
         return Visit(

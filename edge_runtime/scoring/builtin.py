@@ -10,6 +10,7 @@ from edge_runtime.bundle.contents import Contents
 from edge_runtime.bundle.manifest import GALLERY
 from edge_runtime.networks import Networks
 from edge_runtime.scoring.method import Reading
+from edge_runtime.scoring.owners import first_templates
 from edge_runtime.scoring.standard_face import standard_face, texture
 from edge_runtime.vision.face import Face
 
@@ -22,11 +23,6 @@ _LEAST_CONTRAST = 5.0
 def by_area(rows: Array) -> Array:
     """A gallery array with its areas first, as the scorer takes it."""
     return np.ascontiguousarray(rows.swapaxes(0, 1), np.float32)
-
-
-def first_templates(owners: Array) -> Array:
-    """Where each person's templates start."""
-    return np.flatnonzero(np.diff(owners, prepend=-1))
 
 
 def best_match(likeness: Array, starts: Array) -> Array:
@@ -60,7 +56,3 @@ class Builtin:
             signature=unit(directions.ravel()),
             clear=bool(face[::4, ::4].std() >= _LEAST_CONTRAST),
         )
-
-
-def load_builtin(contents: Contents, networks: Networks) -> Builtin:
-    return Builtin(contents, networks)

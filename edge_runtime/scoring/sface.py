@@ -7,6 +7,7 @@ from edge_runtime.bundle.contents import Contents
 from edge_runtime.bundle.manifest import GALLERY, PEOPLE
 from edge_runtime.networks import Networks
 from edge_runtime.scoring.method import Reading
+from edge_runtime.scoring.owners import first_templates
 from edge_runtime.vision.face import Face
 from edge_runtime.vision.warp import align
 
@@ -26,7 +27,7 @@ class SFace:
         self._templates = np.ascontiguousarray(gallery["template"].T, np.float32)
         # Where a person has several templates, they count as their mean, scaled to length one.
         self._lengths = contents.arrays(PEOPLE)["length"]
-        self._starts = np.searchsorted(gallery["owner"], np.arange(len(self._lengths)))
+        self._starts = first_templates(gallery["owner"])
 
     def read(self, image: Array, face: Face) -> Reading:
         (embedding,) = self._embedder(face=align(image, face.landmarks)[None])

@@ -16,11 +16,11 @@ from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
-from edge_runtime.bundle.manifest import Member
+from edge_runtime.bundle.archive import SIGNATURE_BYTES
+from edge_runtime.bundle.manifest import Member, Serial, Sha256
 from edge_runtime.errors import FacelatchError
 from edge_runtime.limits import MAX_MANIFEST_BYTES, MIB
-from edge_runtime.updates.shelf import SIGNATURE_BYTES
-from edge_runtime.updates.status import BundleStatus, Serial
+from edge_runtime.updates.status import BundleStatus
 
 ROOT = "facelatch-updates"
 # The leaf under a door's own topic that holds its Confirmation.
@@ -36,7 +36,7 @@ class Head(msgspec.Struct, frozen=True):
     """Points at the newest update. Only the manifest's signature makes a door take it."""
 
     serial: Serial
-    sha256: Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{64}\Z")]
+    sha256: Sha256
     size: Annotated[int, msgspec.Meta(ge=1, le=MAX_MANIFEST_BYTES + SIGNATURE_BYTES)]
 
     @property

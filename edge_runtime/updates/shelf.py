@@ -17,6 +17,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from edge_runtime.bundle.archive import (
     MANIFEST,
     SIGNATURE,
+    SIGNATURE_BYTES,
     Bundle,
     explaining,
     member_chunks,
@@ -29,7 +30,6 @@ from edge_runtime.errors import FacelatchError
 from edge_runtime.files import replacing, write_atomically
 from edge_runtime.limits import MAX_MANIFEST_BYTES
 
-SIGNATURE_BYTES = 64
 _PRIVATE = 0o640
 
 # Yields the bytes of the member with this name, a little at a time.

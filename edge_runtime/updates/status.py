@@ -1,11 +1,10 @@
 """What a door says about its bundle, and the checks that door and desktop both make."""
 
 from datetime import UTC, datetime
-from typing import Annotated
 
-from msgspec import Meta, Struct
+from msgspec import Struct
 
-from edge_runtime.bundle.manifest import Manifest, Precision
+from edge_runtime.bundle.manifest import Manifest, Precision, Serial
 from edge_runtime.errors import FacelatchError
 from edge_runtime.limits import MAX_BUNDLE_BYTES, MIB
 
@@ -14,12 +13,13 @@ INBOX = "inbox"
 INBOX_STATUS = "status.json"
 BUNDLE_SUFFIX = ".bundle"
 
-Serial = Annotated[int, Meta(ge=0, le=253_402_300_799_000)]
-
 
 class Budget(Struct, frozen=True):
     memory_mib: int
     precision: Precision
+
+    def spare_mib(self, manifest: Manifest) -> int:
+        return self.memory_mib - manifest.memory_mib[self.precision]
 
 
 class Refusal(Struct, frozen=True):

@@ -22,7 +22,7 @@ class Session:
     """Use as a context manager."""
 
     def __init__(self, settings: MqttSettings) -> None:
-        self.label = "{}:{}".format(*settings.address)
+        self.label = settings.label
         self._latest: dict[str, bytes] = {}
         self._answers: dict[int, ReasonCode] = {}
         self._last_retained = 0.0

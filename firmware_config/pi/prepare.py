@@ -12,7 +12,7 @@ from edge_runtime.errors import FacelatchError
 from edge_runtime.files import replacing
 from edge_runtime.updates.roster import Roster, keep
 from edge_runtime.updates.shelf import Shelf
-from edge_runtime.updates.status import INBOX, Budget, BundleStatus
+from edge_runtime.updates.status import INBOX, BundleStatus
 from firmware_config.pi import places
 from firmware_config.pi.boards import BOARDS
 from firmware_config.pi.boot import apply_boot_settings
@@ -37,7 +37,7 @@ def _note_status(kit: Path, settings: Settings) -> None:
     """Lets `flash` catch on the desktop what the door would refuse."""
     state_dir = Path(settings.state_dir)
     roster = Roster.newest(state_dir, Shelf(state_dir, load_public_key(Path(settings.trusted_key))))
-    budget = Budget(settings.recognition.memory_mib, settings.recognition.networks)
+    budget = settings.recognition.budget
     keep(kit / places.STATUS, BundleStatus(roster.signer, budget, 0, roster.serial), 0o644)
 
 

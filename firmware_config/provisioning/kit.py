@@ -12,7 +12,7 @@ from edge_runtime.bundle.keys import key_hex
 from edge_runtime.device.settings import Settings
 from edge_runtime.files import write_atomically
 from edge_runtime.updates.channel import update_key_text
-from edge_runtime.updates.status import Budget, BundleStatus
+from edge_runtime.updates.status import BundleStatus
 from firmware_config.pi import places
 from firmware_config.pi.boards import memory_limit_mib
 from firmware_config.provisioning.door_file import as_toml
@@ -23,7 +23,7 @@ _OPTIONAL = (places.BROKER_CA, places.TIME_SERVER)
 
 
 def first_status(settings: Settings, key: Ed25519PrivateKey) -> BundleStatus:
-    budget = Budget(settings.recognition.memory_mib, settings.recognition.networks)
+    budget = settings.recognition.budget
     return BundleStatus(key_hex(key.public_key()), budget)
 
 

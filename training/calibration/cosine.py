@@ -8,9 +8,9 @@ import numpy as np
 from edge_runtime.arrays import Array, unit
 from edge_runtime.bundle.manifest import Calibration
 from edge_runtime.decision.evidence import FIRST_LOOKS_SHARE
+from edge_runtime.scoring.owners import first_few, sum_by_person
 from training.calibration.result import Calibrated, one_in, rounded_up
 from training.calibration.shipped import Strangers, load_shipped
-from training.methods.sface import sum_by_person
 
 # The shipped tail ends on 20 comparisons, whose true rate may be this much higher (95% bound).
 _SAFETY = 1.5
@@ -85,8 +85,7 @@ def _other_scores(
     """Scores of photos against other people, and how many pairs of people they rest on."""
     people = np.arange(len(gallery))[:: -(-len(gallery) // _SAMPLED_PEOPLE)]
     # Three photos each, so that one person's long clip does not speak for the site.
-    rank = np.arange(len(faces.owners)) - np.searchsorted(faces.owners, faces.owners)
-    photos = np.isin(faces.owners, people) & (rank < 3)
+    photos = np.isin(faces.owners, people) & first_few(faces.owners, 3)
     sampled = gallery[people]
     distinct = gallery[faces.owners[photos]] @ sampled.T < _SAME_PERSON
     probes = np.concatenate([faces.signatures[photos], *(s[:3] for s in strangers.values())])

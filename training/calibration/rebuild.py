@@ -17,6 +17,7 @@ from edge_runtime.arrays import Array, Arrays, unit
 from edge_runtime.bundle.contents import pack_arrays
 from edge_runtime.files import write_atomically
 from edge_runtime.networks import Network
+from edge_runtime.scoring.owners import first_few, sum_by_person
 from edge_runtime.sources import listing
 from edge_runtime.vision.photo import find_in_photo
 from edge_runtime.vision.warp import align
@@ -24,7 +25,7 @@ from export.normalizer import Normalizer
 from export.pretrained.sface import SFaceWeights, export_sface, feature_maps_graph, read_sface
 from training.calibration.conditions import CONDITIONS
 from training.calibration.shipped import SHIPPED
-from training.methods.sface import embed_variants, photo_templates, sum_by_person
+from training.methods.sface import embed_variants, photo_templates
 from training.models import fetch, localizer_for
 from training.photos import load_photo
 
@@ -65,7 +66,7 @@ def fit_normalizer(embedder: Network, faces: list[Array], embeddings: Array) -> 
 
 
 def stranger_tail(normalizer: Normalizer, variants: Array, owners: Array) -> Arrays:
-    enrolled = np.arange(len(owners)) - np.searchsorted(owners, owners) < _ENROLLED_PHOTOS
+    enrolled = first_few(owners, _ENROLLED_PHOTOS)
     gallery = unit(sum_by_person(photo_templates(normalizer, variants[enrolled]), owners[enrolled]))
     # Half of the visitors wear the drawn mask, which the templates have seen too.
     cosines = normalizer.signatures(variants[:, ::2]) @ gallery.T

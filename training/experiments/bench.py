@@ -11,7 +11,7 @@ from edge_runtime.bundle.contents import Contents
 from edge_runtime.fusion.ranking import Fusion
 from edge_runtime.fusion.rules import Voting
 from edge_runtime.networks import Networks
-from edge_runtime.scoring.builtin import load_builtin
+from edge_runtime.scoring.builtin import Builtin
 from edge_runtime.scoring.method import Method
 from training.experiments.protocols import Trial, Video
 from training.methods.base import Sample, Trainer
@@ -43,7 +43,7 @@ def describe(trainer: Trainer, trial: Trial) -> list[Sample]:
 
 def enrol(trial: Trial, method: str, **settings: Any) -> Method:
     trainer = builtin_trainer(method, "yunet", settings)
-    return load_builtin(fit_stage(trainer, describe(trainer, trial)), Networks())
+    return Builtin(fit_stage(trainer, describe(trainer, trial)), Networks())
 
 
 def fusion_contents(trial: Trial, method: str, **settings: Any) -> Contents:
@@ -72,7 +72,7 @@ def _run(fusion: Fusion, video: Video, scores: Sequence[Array]) -> Run:
     stills, running, settled = [], [], []
     for shot, frame_scores in zip(video.shots, scores, strict=True):
         evidence = fusion.weigh(shot.standard, frame_scores)
-        if ranking.accepts(shot.image, shot.face):
+        if ranking.accepts(shot.face):
             ranking.add(evidence)
             voting.add(evidence)
         stills.append(evidence.log_posterior)

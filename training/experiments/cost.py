@@ -7,7 +7,7 @@ from pathlib import Path
 
 from edge_runtime.fusion.ranking import Fusion, Ranking
 from edge_runtime.networks import Network, Networks
-from edge_runtime.scoring.builtin import BUILTIN_METHODS, load_builtin
+from edge_runtime.scoring.builtin import BUILTIN_METHODS, Builtin
 from edge_runtime.scoring.method import Method
 from edge_runtime.vision.warp import align
 from training.experiments import bench
@@ -31,7 +31,7 @@ def cost(data: DataSets, models: Path | None) -> Report:
         fitted = time.process_time()
         trainer.stranger_scores(samples, [])
         calibrated = time.process_time()
-        frame = partial(_frame, load_builtin(contents, Networks()), fusion())
+        frame = partial(_frame, Builtin(contents, Networks()), fusion())
         times = fitted - start, calibrated - fitted, _milliseconds(frame, shots)
         rows.append([name, *(f"{value:.1f}" for value in times)])
     embedder = Network(network_graphs("embedder", models)["embedder.int8.onnx"])
@@ -44,7 +44,7 @@ def cost(data: DataSets, models: Path | None) -> Report:
 
 
 def _frame(method: Method, ranking: Ranking, shot: Shot) -> None:
-    ranking.accepts(shot.image, shot.face)
+    ranking.accepts(shot.face)
     ranking.update(shot.image, shot.face, method.read(shot.image, shot.face))
 
 

@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 
 from edge_runtime.arrays import Array, unit
 from edge_runtime.fusion.pose import interpolate_pose
-from edge_runtime.scoring.builtin import first_templates
+from edge_runtime.scoring.owners import first_templates
 from edge_runtime.scoring.standard_face import TEXTURE_SIZE, texture
 from training.experiments import bench
 from training.experiments.bench import Run

@@ -13,7 +13,8 @@ from edge_runtime.arrays import Array, Arrays
 from edge_runtime.errors import FacelatchError
 from edge_runtime.limits import MAX_BUNDLE_BYTES, MIB
 from edge_runtime.networks import Network
-from edge_runtime.scoring.builtin import best_match, first_templates
+from edge_runtime.scoring.builtin import best_match
+from edge_runtime.scoring.owners import first_templates
 from edge_runtime.scoring.standard_face import TEXTURE_SIZE, area_masks, texture
 from edge_runtime.vision.face import Face
 from export import subspace

@@ -8,6 +8,7 @@ import numpy as np
 
 from edge_runtime.arrays import Array, Arrays, unit
 from edge_runtime.networks import Network
+from edge_runtime.scoring.owners import sum_by_person
 from edge_runtime.vision.face import Face
 from edge_runtime.vision.warp import align
 from export.normalizer import Normalizer
@@ -30,10 +31,6 @@ def embed_variants(embedder: Network, aligned: Array) -> Array:
 def photo_templates(normalizer: Normalizer, variants: Array) -> Array:
     """(n, 128) templates from (n, 3, 128) variants."""
     return unit(_VARIANT_WEIGHTS @ normalizer.signatures(variants))
-
-
-def sum_by_person(templates: Array, owners: Array) -> Array:
-    return np.add.reduceat(templates, np.flatnonzero(np.diff(owners, prepend=-1)))
 
 
 class SFaceTrainer:

@@ -4,7 +4,6 @@ import csv
 import io
 import math
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,9 +11,10 @@ import numpy as np
 
 from edge_runtime.arrays import Array
 from edge_runtime.errors import FacelatchError
-from edge_runtime.sources import is_photo, listing
+from edge_runtime.sources import is_photo
 from edge_runtime.vision.face import Face, Localizer
 from edge_runtime.vision.photo import find_in_photo
+from training.enrolment.folder import files_under
 from training.photos import UnreadableError, load_photo
 from training.site.files import read_text
 
@@ -41,7 +41,7 @@ def locate(localizer: Localizer, path: Path) -> tuple[Array, Face | None]:
 def posed_photos(folder: Path) -> list[Posed]:
     """Every photo below `folder`. Names end in the tilt and pan, or the pan: `ada+15-30.jpg`."""
     photos = []
-    for path in _photos_below(folder):
+    for path in filter(is_photo, files_under(folder)):
         angles = _ENDS_IN_ANGLES.search(path.stem)
         if angles is None:
             raise FacelatchError(
@@ -89,11 +89,3 @@ def _table(path: Path) -> tuple[list[str], list[tuple[int, list[str]]]]:
                 below = rows[index + 1 :]
                 return headings, [(n, row) for n, row in below if any(row) and row != cells]
     raise FacelatchError(f"{path}: has no headings. Start it with file,{','.join(_EYE_COLUMNS)}.")
-
-
-def _photos_below(folder: Path) -> Iterator[Path]:
-    for path in listing(folder):
-        if path.is_dir():
-            yield from _photos_below(path)
-        elif is_photo(path):
-            yield path

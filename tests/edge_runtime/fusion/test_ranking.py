@@ -52,7 +52,7 @@ def test_real_faces_pass_the_outlier_rejection_and_misplaced_landmarks_do_not():
     fusion = Fusion(trained()[1])
     for own in portraits():
         ranking = fusion()
-        assert all(ranking.accepts(image, face) for image, face in own)
-        image, face = own[0]
+        assert all(ranking.accepts(face) for _, face in own)
+        _, face = own[0]
         eye_on_the_cheek = face.landmarks + np.outer([1, 0, 0, 0, 0], [0, 0.3 * face.size])
-        assert not ranking.accepts(image, replace(face, landmarks=eye_on_the_cheek))
+        assert not ranking.accepts(replace(face, landmarks=eye_on_the_cheek))
