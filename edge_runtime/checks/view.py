@@ -85,7 +85,7 @@ def check_face(settings: Settings, view: View) -> Iterator[Finding]:
         )
         return
     width = median(face.width for face, _ in view.faces)
-    least = settings.recognition.min_face * min(view.image.shape[:2])
+    least = recognizer_options(settings).least_width(view.image)
     size = f"{width:.0f} px wide, where {least:.0f} are needed"
     yield _judged(width >= least, size, "Move the camera closer, or lower min_face.")
     light = median(quality.brightness for _, quality in view.faces)

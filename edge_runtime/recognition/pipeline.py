@@ -30,6 +30,10 @@ class Options:
     # The least width of a face at the door, as a share of the frame's shorter side.
     min_face: float = 0.125
 
+    def least_width(self, frame: Array) -> float:
+        """In pixels. A narrower face is too far."""
+        return float(max(self.min_face * min(frame.shape[:2]), MIN_FACE_PIXELS))
+
 
 class Recognizer:
     """Follows one scene. `access` says why a recognized person may not enter now, if so."""
@@ -83,7 +87,7 @@ class Recognizer:
                 f"A frame must be (height, width, 3) uint8 BGR, not {frame.shape} {frame.dtype}."
             )
         self._index, self._seconds = self._index + 1, seconds
-        near = max(self._options.min_face * min(frame.shape[:2]), MIN_FACE_PIXELS)
+        near = self._options.least_width(frame)
         located = self._tracker.update(self._parts.localizer, frame, seconds, near * 2 / 3)
         visits = list(self._close(self._visitors.keys() - {t.number for t in self._tracker.tracks}))
         ready = []

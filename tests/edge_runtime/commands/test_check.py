@@ -37,6 +37,11 @@ def test_a_pulse_and_a_snapshot_on_request(door, visits):
     assert snapshot.stat().st_mode & 0o077 == 0
 
 
+def test_small_frames_need_the_face_size_that_the_door_itself_needs(door, visits):
+    door.configure(camera={"source": str(visits["0004"]), "width": 320, "height": 240})
+    assert "where 48 are needed" in door.run("check", "--seconds", "1").stdout
+
+
 def test_every_broken_part_is_named_in_one_run(door, amend):
     amend("0007", valid_until=date(2999, 1, 1))
     (door.folder / "synchronized").unlink()
