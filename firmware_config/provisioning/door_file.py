@@ -21,7 +21,11 @@ PATHS = {
 def board_table(board: Board) -> Table:
     return {
         "camera": {"source": PI_CAMERA, "fps": board.fps},
-        "recognition": {"threads": board.threads, "memory_mib": board.memory_mib},
+        "recognition": {
+            "threads": board.threads,
+            "memory_mib": board.memory_mib,
+            "networks": board.networks,
+        },
     }
 
 
