@@ -18,9 +18,9 @@ import numpy as np
 from benchmarks import budget, scenes
 from benchmarks.galleries import FixedThreshold, Photos, enrol, held_out_lfw, lfw_people, parts_of
 from edge_runtime.arrays import Array
-from edge_runtime.sources import listing
+from edge_runtime.camera.recordings import listing
 from edge_runtime.vision.photo import find_in_photo
-from training.calibration.conditions import harsh_grey
+from training.methods.conditions import harsh_grey
 from training.models import localizer_for
 from training.photos import load_photo
 

@@ -15,13 +15,13 @@ from benchmarks import scenes
 from benchmarks.galleries import enrol, held_out_lfw, parts_of
 from benchmarks.peers import least_cpu
 from benchmarks.rig import Rig, ours, row
-from edge_runtime.access.model import Person
 from edge_runtime.arrays import Array, unit
 from edge_runtime.bundle.contents import Contents, pack_arrays
 from edge_runtime.bundle.manifest import GALLERY, PEOPLE
-from edge_runtime.networks import Networks
-from edge_runtime.recognition.parts import Parts, load_parts
-from edge_runtime.sources import listing
+from edge_runtime.bundle.networks import Networks
+from edge_runtime.bundle.roster import Person
+from edge_runtime.camera.recordings import listing
+from edge_runtime.pipeline.parts import Parts, load_parts
 
 _FRAMES = 30
 _NUAA_RESIDENTS = ("0001", "0004", "0007")

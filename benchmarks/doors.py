@@ -23,22 +23,23 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 
-from edge_runtime.audit.journal import Journal
 from edge_runtime.bundle.archive import open_bundle
-from edge_runtime.bundle.keys import load_signing_key
-from edge_runtime.device.service import tested_parts
-from edge_runtime.device.settings import CameraSettings, MqttSettings, Settings
-from edge_runtime.networks import Networks
+from edge_runtime.bundle.memory import MemoryBudget
+from edge_runtime.bundle.networks import Networks
+from edge_runtime.log.journal import Journal
 from edge_runtime.outputs.mqtt import MqttLink
 from edge_runtime.outputs.outbox import Outbox
 from edge_runtime.outputs.topics import Health
-from edge_runtime.recognition.parts import Parts
-from edge_runtime.updates.channel import update_key_text
+from edge_runtime.pipeline.parts import Parts
+from edge_runtime.service.loop import tested_parts
+from edge_runtime.settings.camera import CameraSettings
+from edge_runtime.settings.model import Settings
+from edge_runtime.settings.outputs import MqttSettings
 from edge_runtime.updates.receiver import Receiver
-from edge_runtime.updates.status import Budget
 from edge_runtime.updates.store import BundleStore
+from export.keys import load_signing_key, update_key_text
 from export.signing import write_bundle
-from training.site.trainings import remember_training
+from training.roster.trainings import remember_training
 
 HOST = "127.0.0.1"
 ROUNDS = 5
@@ -62,7 +63,7 @@ def mosquitto(folder: Path) -> Iterator[MqttSettings]:
             broker.terminate()
 
 
-class Site:
+class Fleet:
     def __init__(self, folder: Path, source: Path, broker: MqttSettings) -> None:
         self.folder, self.broker = folder, broker
         self.address = "mqtt://{}:{}".format(*broker.address)
@@ -85,7 +86,7 @@ class Site:
             state,
             self._first,
             self._signing_key.public_key(),
-            Budget(1024, "int8"),
+            MemoryBudget(1024, "int8"),
             partial(tested_parts, networks=self._networks),
             lambda outcome, text: journal.record("bundle", outcome, detail=text),
         )
@@ -117,7 +118,7 @@ def measure(source: Path, count: int) -> dict[str, float]:
         sys.exit(f"{source}: needs more than {ROUNDS} people to remove.")
     with ExitStack() as stack, ExitStack() as last_door:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        site = Site(folder, source, stack.enter_context(mosquitto(folder)))
+        site = Fleet(folder, source, stack.enter_context(mosquitto(folder)))
         stores = [site.switch_on(f"door-{n}", stack) for n in range(1, count)]
         stores.append(site.switch_on("last", last_door))
         flash = partial(site.timed, "flash", site.bundle, site.address)

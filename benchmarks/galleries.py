@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 
 from edge_runtime.arrays import Array, unit
-from edge_runtime.networks import Network, Networks
-from edge_runtime.recognition.parts import Parts, load_parts
-from edge_runtime.sources import listing
+from edge_runtime.bundle.networks import Network, Networks
+from edge_runtime.camera.recordings import listing
+from edge_runtime.pipeline.parts import Parts, load_parts
 from edge_runtime.vision.photo import find_in_photo
 from edge_runtime.vision.warp import align
 from training.calibration.rebuild import is_for_tuning

@@ -20,11 +20,11 @@ from contextlib import contextmanager
 from itertools import cycle, islice
 from pathlib import Path
 
-from benchmarks.doors import Site, mosquitto
+from benchmarks.doors import Fleet, mosquitto
 from benchmarks.galleries import enrol
-from edge_runtime.audit.review import read_events
 from edge_runtime.bundle.archive import open_bundle
-from edge_runtime.sources import listing
+from edge_runtime.camera.recordings import listing
+from edge_runtime.log.review import read_events
 from training.stages import Choices
 
 _STAND_INS = Path(__file__).parents[1] / "tests" / "stand_ins"
@@ -60,7 +60,7 @@ def mib(process: subprocess.Popen[bytes], field: str) -> float:
 
 
 @contextmanager
-def running_door(site: Site, networks: str) -> Iterator[subprocess.Popen[bytes]]:
+def running_door(site: Fleet, networks: str) -> Iterator[subprocess.Popen[bytes]]:
     host, port = site.broker.address
     config = site.folder / "door.toml"
     config.write_text(_SETTINGS.format(networks=networks, host=host, port=port))
@@ -99,7 +99,7 @@ def measure(
     leavers = [person.name for person in manifest.recipe.people]
     visitors = sorted((data / "nuaa" / "live").glob("*/*"), key=lambda path: path.name[::-1])
     with mosquitto(folder) as broker:
-        site = Site(folder, bundle, broker)
+        site = Fleet(folder, bundle, broker)
         with running_door(site, networks) as door:
             idle, samples = mib(door, "VmRSS"), []
             for index, frames in enumerate(islice(cycle(visitors), visits)):

@@ -7,10 +7,10 @@ import cv2
 import numpy as np
 
 from edge_runtime.arrays import Array
+from edge_runtime.camera.recordings import read_frames
 from edge_runtime.decision.visit import Visit
-from edge_runtime.recognition.parts import Parts
-from edge_runtime.recognition.pipeline import Options, Recognizer
-from edge_runtime.sources import read_frames
+from edge_runtime.pipeline.parts import Parts
+from edge_runtime.pipeline.recognizer import Options, Recognizer
 from edge_runtime.vision.face import Face
 
 

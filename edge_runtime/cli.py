@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 
-from edge_runtime.console import dispatch
+from edge_runtime.command_line import dispatch
 
 COMMANDS = {
     "replay": ("edge_runtime.commands.replay", "print one decision per visit in recorded video"),

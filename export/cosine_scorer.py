@@ -1,10 +1,25 @@
-"""The scorer of the `sface` method."""
+"""The scorer of the `sface` method: from an embedding to a signature, and its scores."""
+
+from dataclasses import dataclass
 
 import numpy as np
 
-from edge_runtime.networks import Network
+from edge_runtime.arrays import Array, unit
+from edge_runtime.bundle.networks import Network
 from export.graphs import GraphBuilder, require_agreement
-from export.normalizer import Normalizer
+
+
+@dataclass(frozen=True)
+class Normalizer:
+    """Takes out of an embedding what all faces share, and what bad pictures share."""
+
+    centre: Array  # (128,)
+    nuisance: Array  # (n_directions, 128), orthonormal
+
+    def signatures(self, embeddings: Array) -> Array:
+        """(..., 128) embeddings as signatures of length one."""
+        centred = unit(embeddings) - self.centre
+        return unit(centred - centred @ self.nuisance.T @ self.nuisance)
 
 
 def export_cosine_scorer(normalizer: Normalizer) -> bytes:

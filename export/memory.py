@@ -6,9 +6,9 @@ from typing import get_args
 
 from edge_runtime.bundle.contents import Contents
 from edge_runtime.bundle.manifest import Precision
-from edge_runtime.device.settings import RecognitionSettings
 from edge_runtime.errors import FacelatchError
 from edge_runtime.limits import MIB
+from edge_runtime.settings.model import RecognitionSettings
 
 # What the smallest board, with 512 MB, can give to the door.
 DEFAULT_EXPORT_MIB = 256
@@ -36,7 +36,7 @@ def memory_needed(contents: Contents) -> dict[Precision, int]:
     return {precision: needed(precision) for precision in choices}
 
 
-def require_fit(path: Path, contents: Contents, budget_mib: int) -> list[str]:
+def check_memory_need(path: Path, contents: Contents, budget_mib: int) -> list[str]:
     """Refuse a bundle that is over the budget. Returns notes for the user."""
     needed = min(memory_needed(contents).values())
     if needed > budget_mib:

@@ -1,36 +1,19 @@
-"""The signing key, and sealing contents into a bundle."""
+"""Sealing contents into a bundle."""
 
 import time
 from pathlib import Path
 
 import msgspec
-from cryptography.hazmat.primitives import serialization
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from edge_runtime.bundle.archive import Bundle, write_archive
 from edge_runtime.bundle.contents import Contents
-from edge_runtime.bundle.keys import key_hex, last_serial, load_signing_key, serial_record
+from edge_runtime.bundle.keys import key_hex
 from edge_runtime.bundle.manifest import FORMAT_VERSION, Manifest
 from edge_runtime.errors import FacelatchError
 from edge_runtime.files import replacing, write_atomically
 from edge_runtime.limits import MAX_BUNDLE_BYTES, MAX_MANIFEST_BYTES, MIB
+from export.keys import ensure_key, last_serial, serial_record
 from export.memory import memory_needed
-
-
-def ensure_key(path: Path) -> Ed25519PrivateKey:
-    """Load the signing key, making it and `PATH.pub` on first use."""
-    pem = serialization.Encoding.PEM
-    if not path.exists():
-        private = Ed25519PrivateKey.generate().private_bytes(
-            pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
-        )
-        write_atomically(path, private, 0o600)
-    key = load_signing_key(path)
-    public = key.public_key().public_bytes(pem, serialization.PublicFormat.SubjectPublicKeyInfo)
-    public_path = Path(f"{path}.pub")
-    if not public_path.exists() or public_path.read_bytes() != public:
-        write_atomically(public_path, public)
-    return key
 
 
 def write_bundle(path: Path, contents: Contents, key_path: Path) -> Bundle:

@@ -12,9 +12,9 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.pipeline import Pipeline
 
 from edge_runtime.arrays import Array, Arrays, unit
-from edge_runtime.networks import Network
-from edge_runtime.scoring.builtin import SCORER_INPUTS, by_area
-from edge_runtime.scoring.standard_face import TEXTURE_SIZE, area_masks
+from edge_runtime.bundle.networks import Network
+from edge_runtime.methods.standard_face import TEXTURE_SIZE, area_masks
+from edge_runtime.methods.subspace import SCORER_INPUTS, by_area
 from export.graphs import OPSET, GraphBuilder, require_agreement
 
 

@@ -4,11 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from edge_runtime.decision.visit import Reason, Visit
+    from edge_runtime.camera.recordings import read_frames
+    from edge_runtime.decision.visit import Visit
     from edge_runtime.errors import FacelatchError
-    from edge_runtime.recognition.pipeline import Recognizer
-    from edge_runtime.recognition.scenes import open_recognizer
-    from edge_runtime.sources import read_frames
+    from edge_runtime.pipeline.recognizer import Recognizer
+    from edge_runtime.pipeline.scenes import open_recognizer
+    from edge_runtime.reasons import Reason
     from training.stages import Choices
     from training.train import Trained, train
 
@@ -28,12 +29,12 @@ __all__ = [
 _HOMES = {
     "Choices": "training.stages",
     "FacelatchError": "edge_runtime.errors",
-    "Reason": "edge_runtime.decision.visit",
-    "Recognizer": "edge_runtime.recognition.pipeline",
+    "Reason": "edge_runtime.reasons",
+    "Recognizer": "edge_runtime.pipeline.recognizer",
     "Trained": "training.train",
     "Visit": "edge_runtime.decision.visit",
-    "open_recognizer": "edge_runtime.recognition.scenes",
-    "read_frames": "edge_runtime.sources",
+    "open_recognizer": "edge_runtime.pipeline.scenes",
+    "read_frames": "edge_runtime.camera.recordings",
     "train": "training.train",
 }
 

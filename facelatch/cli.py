@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from edge_runtime.console import dispatch
+from edge_runtime.command_line import dispatch
 
 COMMANDS = {
     "demo": ("training.commands.demo", "try it on sample faces, with no download"),

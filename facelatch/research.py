@@ -1,7 +1,7 @@
 """The two papers from Python, on arrays of cropped faces. docs/papers.md has an example."""
 
 from edge_runtime.fusion.outliers import robust_covariance
-from edge_runtime.scoring.standard_face import standard_face
+from edge_runtime.methods.standard_face import standard_face
 from training.papers.projections import TwoDLDA
 from training.research.classifier import FaceClassifier
 

@@ -15,7 +15,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
-from edge_runtime.device.settings import MqttSettings
+from edge_runtime.settings.outputs import MqttSettings
 
 HOST = "127.0.0.1"
 

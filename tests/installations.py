@@ -8,8 +8,8 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from edge_runtime.audit.review import read_events
 from edge_runtime.errors import FacelatchError
+from edge_runtime.log.review import read_events
 from tests.brokers import wait_for
 
 ROOT = Path(__file__).parents[1]

@@ -1,7 +1,7 @@
 """`facelatch-edge` on a pretend Pi: python -m tests.mock_board FOLDER ARGUMENTS...
 
 Each change of a pin is appended to FOLDER/pins. The clock is trusted while FOLDER/synchronized
-exists. Standard input takes "pin NUMBER LEVEL", "jump SECONDS", "record COUNT", and "disk full"
+exists. Thresholds input takes "pin NUMBER LEVEL", "jump SECONDS", "record COUNT", and "disk full"
 or "disk free".
 """
 
@@ -28,8 +28,8 @@ class LgpioLikePin(MockPin):
 
 def main(folder, arguments):
     from edge_runtime import cli
-    from edge_runtime.audit.journal import Journal
-    from edge_runtime.device import clock
+    from edge_runtime.host import clock
+    from edge_runtime.log.journal import Journal
 
     history = os.open(folder / "pins", os.O_WRONLY | os.O_APPEND | os.O_CREAT)
 

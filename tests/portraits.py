@@ -3,7 +3,7 @@
 from functools import cache
 
 from edge_runtime.vision.haar import Haar
-from training.demo.faces import att_faces
+from training.demo import att_faces
 from training.methods.base import Sample
 from training.papers.labelled import locate
 

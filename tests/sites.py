@@ -8,13 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
-from edge_runtime.access.model import Person
 from edge_runtime.bundle.contents import Contents, pack_arrays
-from edge_runtime.bundle.keys import load_public_key, load_signing_key
+from edge_runtime.bundle.keys import load_public_key
 from edge_runtime.bundle.manifest import GALLERY, Calibration, Recipe
-from edge_runtime.updates.channel import Channel, update_key_text
-from edge_runtime.updates.status import Budget
+from edge_runtime.bundle.memory import MemoryBudget
+from edge_runtime.bundle.roster import Person
 from edge_runtime.updates.store import BundleStore
+from edge_runtime.updates.topics import UpdateTopics
+from export.keys import load_signing_key, update_key_text
 
 NETWORK = np.random.default_rng(0).bytes(300_000)
 
@@ -27,7 +28,7 @@ class Site:
     """A signing key in a folder, and the bundles that it signs."""
 
     def __init__(self, folder):
-        from export.signing import ensure_key
+        from export.keys import ensure_key
 
         self.folder = Path(folder)
         self.key = self.folder / "signing.key"
@@ -35,7 +36,9 @@ class Site:
         self.public_key = load_public_key(Path(f"{self.key}.pub"))
         self.update_key = self.folder / "update.key"
         self.update_key.write_text(update_key_text(load_signing_key(self.key)))
-        self.channel = Channel.from_file(self.update_key, self.public_key.public_bytes_raw().hex())
+        self.topics = UpdateTopics.from_file(
+            self.update_key, self.public_key.public_bytes_raw().hex()
+        )
         self.serials = {}
 
     def sign(self, *names, rules=None, network=NETWORK, settings=None):
@@ -68,7 +71,7 @@ class Door:
         self.state.mkdir(parents=True, exist_ok=True)
         self.file = Path(folder) / "door.bundle"
         self.reports = []
-        budget = Budget(memory_mib, "int8")
+        budget = MemoryBudget(memory_mib, "int8")
         self.store = BundleStore(
             self.state, self.file, key, budget, admit, lambda *said: self.reports.append(said)
         )

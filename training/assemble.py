@@ -2,22 +2,22 @@
 
 from collections.abc import Iterable, Sequence
 
-from edge_runtime.access.model import Person, Rules
 from edge_runtime.bundle.contents import Contents, pack_arrays
-from edge_runtime.bundle.manifest import GALLERY, PAIRS, PEOPLE, TABLES, Localizer, Recipe
+from edge_runtime.bundle.manifest import GALLERY, PAIRS, PEOPLE, TABLES, LocalizerName, Recipe
+from edge_runtime.bundle.roster import Person, Rules
 from training.calibration.result import Calibrated
 from training.methods.base import Fitted
 
 
 def assemble(
     method: str,
-    localizer: Localizer,
+    localizer: LocalizerName,
     people: Sequence[Person],
     rules: Rules | None,
     stages: Iterable[Fitted],
     calibrated: Calibrated,
 ) -> Contents:
-    whole = Fitted(people={"threshold": calibrated.thresholds, "kin": calibrated.kin})
+    whole = Fitted(people={"threshold": calibrated.thresholds, "kin": calibrated.lookalike_groups})
     for stage in stages:
         for share, values in vars(stage).items():
             getattr(whole, share).update(values)

@@ -6,13 +6,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from edge_runtime.bundle.networks import Network
 from edge_runtime.errors import FacelatchError
-from edge_runtime.networks import Network
 from edge_runtime.vision.face import Localizer
 from edge_runtime.vision.haar import Haar
 from edge_runtime.vision.yunet import YuNet
 from training.cache import cache_folder, code_fingerprint, load, save
-from training.calibration.shipped import load_shipped
+from training.shipped.strangers import load_shipped
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from edge_runtime.arrays import Array, Arrays
-from edge_runtime.bundle.manifest import Localizer
+from edge_runtime.bundle.manifest import LocalizerName
+from edge_runtime.bundle.networks import Network
 from edge_runtime.errors import FacelatchError
-from edge_runtime.networks import Network
-from edge_runtime.scoring.builtin import BUILTIN_METHODS
+from edge_runtime.methods.subspace import BUILTIN_METHODS
 from edge_runtime.vision.face import Face
 from edge_runtime.vision.haar import Haar
 from edge_runtime.vision.yunet import YuNet
@@ -37,7 +37,7 @@ METHODS = ("sface", *BUILTIN_METHODS)
 class Choices:
     method: str = "sface"
     # None: YuNet for sface, Haar for the others.
-    localizer: Localizer | None = None
+    localizer: LocalizerName | None = None
     models: str | Path | None = None
     # The papers' settings by name, as docs/papers.md lists them.
     settings: Mapping[str, object] = field(default_factory=dict)
@@ -48,7 +48,7 @@ class Stages:
         if choices.method not in METHODS:
             raise FacelatchError(f"No method {choices.method!r}. Choose {', '.join(METHODS)}.")
         is_sface = choices.method == "sface"
-        self.localizer: Localizer = choices.localizer or ("yunet" if is_sface else "haar")
+        self.localizer: LocalizerName = choices.localizer or ("yunet" if is_sface else "haar")
         models = models_folder(choices.models)
         self.notes: list[str] = []
         self.fusion: FusionTrainer | None = None

@@ -5,19 +5,19 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from edge_runtime.bundle.archive import Bundle
-from edge_runtime.bundle.keys import default_key_path
+from edge_runtime.camera.recordings import listing
 from edge_runtime.errors import FacelatchError
 from edge_runtime.files import write_atomically
-from edge_runtime.sources import listing
-from export.memory import DEFAULT_EXPORT_MIB, require_fit
+from export.keys import default_key_path
+from export.memory import DEFAULT_EXPORT_MIB, check_memory_need
 from export.signing import write_bundle
 from training.assemble import assemble
 from training.calibration.result import Calibrated, one_in
 from training.enrolment.enrol import Enroller, some_of
 from training.enrolment.folder import is_media, name_of, person_folders
 from training.enrolment.reading import Photo, Problem, Progress
-from training.site.roster import read_site
-from training.site.trainings import remember_training
+from training.roster.site import read_site
+from training.roster.trainings import remember_training
 from training.stages import Choices, Stages
 
 DEFAULT_FALSE_ACCEPT = 1e-4
@@ -77,7 +77,7 @@ def train(
         *site.notes,
         *calibrated.notes,
         *stages.notes,
-        *require_fit(output, contents, memory_mib),
+        *check_memory_need(output, contents, memory_mib),
     ]
     notes += _poor_photos(photos) if choices.method == "sface" else []
     if not calibrated.calibration.grants:

@@ -4,13 +4,13 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
-from edge_runtime.access.model import Person, Rules
+from edge_runtime.bundle.roster import Person, Rules
 from edge_runtime.limits import MAX_BUNDLE_BYTES, MAX_PEOPLE
 
 FORMAT_VERSION = 1
 
 Precision = Literal["int8", "float"]
-Localizer = Literal["yunet", "haar"]
+LocalizerName = Literal["yunet", "haar"]
 Sha256 = Annotated[str, Meta(pattern=r"\A[0-9a-f]{64}\Z")]
 Serial = Annotated[int, Meta(ge=0, le=253_402_300_799_000)]
 MemberName = Annotated[str, Meta(pattern=r"\A[a-z0-9_.]{1,64}\Z")]
@@ -46,7 +46,7 @@ class Recipe(Struct, frozen=True, forbid_unknown_fields=True):
     """All that the pipeline needs beside graphs and arrays."""
 
     method: str
-    localizer: Localizer
+    localizer: LocalizerName
     people: Annotated[tuple[Person, ...], Meta(max_length=MAX_PEOPLE)]
     calibration: Calibration
     # Each stage's own settings under its name; the stage converts them to its own Struct.

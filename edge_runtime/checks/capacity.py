@@ -7,19 +7,20 @@ from contextlib import suppress
 from pathlib import Path
 from typing import get_args
 
-from edge_runtime.audit.database import LOG_FILE
-from edge_runtime.audit.review import verify
 from edge_runtime.bundle.archive import Bundle
 from edge_runtime.bundle.manifest import Precision
+from edge_runtime.bundle.memory import require_fit
+from edge_runtime.bundle.networks import Networks
 from edge_runtime.checks.finding import Finding
-from edge_runtime.device.monitor import bundle_trouble
-from edge_runtime.device.service import tested_parts
-from edge_runtime.device.settings import Settings
-from edge_runtime.device.system import available_mib
+from edge_runtime.host.system import available_mib
 from edge_runtime.limits import MIB
-from edge_runtime.networks import Networks
-from edge_runtime.recognition.parts import Parts, self_test
-from edge_runtime.updates.status import require_fit, serial_text
+from edge_runtime.log.database import LOG_FILE
+from edge_runtime.log.review import verify
+from edge_runtime.pipeline.parts import Parts, self_test
+from edge_runtime.service.loop import tested_parts
+from edge_runtime.service.monitor import bundle_trouble
+from edge_runtime.settings.model import Settings
+from edge_runtime.updates.status import serial_text
 from edge_runtime.updates.store import Active
 
 _CGROUPS = Path("/sys/fs/cgroup/cgroup.controllers")
@@ -58,11 +59,13 @@ def check_log(settings: Settings) -> Iterator[Finding]:
     free = shutil.disk_usage(folder).free / MIB
     if free < settings.log.max_mib:
         yield Finding("FAIL", f"{folder} has only {free:.0f} MiB free. Make room.")
-    verdict = verify(folder) if (folder / LOG_FILE).exists() else None
-    if verdict and verdict.problems:
-        yield Finding("FAIL", f"{verdict.problems[0]} Run: facelatch-edge log --verify")
+    verification = verify(folder) if (folder / LOG_FILE).exists() else None
+    if verification and verification.problems:
+        yield Finding("FAIL", f"{verification.problems[0]} Run: facelatch-edge log --verify")
     else:
-        yield Finding("ok", f"{verdict.intact if verdict else 0} events, {free:.0f} MiB free")
+        yield Finding(
+            "ok", f"{verification.intact if verification else 0} events, {free:.0f} MiB free"
+        )
 
 
 def check_networks(settings: Settings, bundle: Bundle) -> Iterator[Finding]:

@@ -10,15 +10,15 @@ from statistics import median
 import cv2
 
 from edge_runtime.arrays import Array
-from edge_runtime.cameras.feed import open_feed
-from edge_runtime.cameras.source import Frame
+from edge_runtime.camera.feed import open_feed
+from edge_runtime.camera.frames import Frame
 from edge_runtime.checks.finding import Finding
 from edge_runtime.decision.visit import Visit
-from edge_runtime.device.doorkeeper import recognizer_options
-from edge_runtime.device.settings import Settings
 from edge_runtime.files import write_atomically
-from edge_runtime.recognition.parts import Parts
-from edge_runtime.recognition.pipeline import Recognizer
+from edge_runtime.pipeline.parts import Parts
+from edge_runtime.pipeline.recognizer import Recognizer
+from edge_runtime.service.doorkeeper import recognizer_options
+from edge_runtime.settings.model import Settings
 from edge_runtime.updates.store import Active
 from edge_runtime.vision.face import Face
 from edge_runtime.vision.quality import SOFT, Quality, measure

@@ -6,15 +6,15 @@ from functools import partial
 
 from paho.mqtt.reasoncodes import ReasonCode
 
-from edge_runtime.audit.events import encode, time_text
 from edge_runtime.checks.finding import Finding
-from edge_runtime.device.clock import Clock, time_source
-from edge_runtime.device.monitor import NO_TIME_SOURCE
-from edge_runtime.device.settings import Settings
 from edge_runtime.door.pins import Pins
+from edge_runtime.host.clock import Clock, time_source
+from edge_runtime.log.events import encode, time_text
 from edge_runtime.outputs.client import connect, hang_up
 from edge_runtime.outputs.serial_port import open_port
 from edge_runtime.outputs.topics import topic
+from edge_runtime.service.monitor import NO_TIME_SOURCE
+from edge_runtime.settings.model import Settings
 from edge_runtime.updates.roster import Roster
 
 # Until Linux has started, the board pulls these pins up and all others down.

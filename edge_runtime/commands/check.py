@@ -6,16 +6,16 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from edge_runtime.bundle.keys import load_public_key
+from edge_runtime.bundle.networks import Networks
 from edge_runtime.checks import capacity, view, wiring
 from edge_runtime.checks.finding import Finding
-from edge_runtime.console import printable, say
-from edge_runtime.device.service import tested_parts
-from edge_runtime.device.settings import Settings
-from edge_runtime.device.settings_file import add_config_argument, load_settings
-from edge_runtime.device.system import claim_state
+from edge_runtime.command_line import printable, say
 from edge_runtime.errors import FacelatchError
-from edge_runtime.networks import Networks
-from edge_runtime.recognition.parts import Parts
+from edge_runtime.host.system import claim_state
+from edge_runtime.pipeline.parts import Parts
+from edge_runtime.service.loop import tested_parts
+from edge_runtime.settings.file import add_config_argument, load_settings
+from edge_runtime.settings.model import Settings
 from edge_runtime.updates.store import Active, peek
 
 _LONGEST_WATCH_SECONDS = 300

@@ -11,11 +11,11 @@ from datetime import date, datetime, time
 from pathlib import Path
 from typing import get_args
 
-from edge_runtime.audit.events import Event, EventType, encode
-from edge_runtime.audit.review import erase, read_events, same_name, verify
-from edge_runtime.console import printable, say
-from edge_runtime.device.settings_file import add_config_argument, load_settings
+from edge_runtime.command_line import printable, say
 from edge_runtime.errors import FacelatchError
+from edge_runtime.log.events import Event, EventType, encode
+from edge_runtime.log.review import erase, read_events, same_name, verify
+from edge_runtime.settings.file import add_config_argument, load_settings
 
 _COLUMNS = (
     "seq", "time", "door", "type", "decision", "person", "reason", "bundle_serial", "clock_trusted"
@@ -48,9 +48,14 @@ def run(arguments: argparse.Namespace) -> int:
                     f"--verify and --erase cover the whole log. Leave out --{name}."
                 )
     if arguments.verify:
-        verdict = verify(folder)
-        print(*verdict.notes, *verdict.problems, f"{verdict.intact} events are intact.", sep="\n")
-        return 1 if verdict.problems else 0
+        verification = verify(folder)
+        print(
+            *verification.notes,
+            *verification.problems,
+            f"{verification.intact} events are intact.",
+            sep="\n",
+        )
+        return 1 if verification.problems else 0
     if arguments.erase is not None:
         if count := erase(folder, arguments.erase):
             say(f"Erased {arguments.erase} from {count} events.")

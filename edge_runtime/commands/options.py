@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import get_args
 
 from edge_runtime.bundle.manifest import Precision
-from edge_runtime.recognition.pipeline import Options
-from edge_runtime.sources import DEFAULT_FPS
+from edge_runtime.camera.recordings import DEFAULT_FPS
+from edge_runtime.pipeline.recognizer import Options
 
 
 def positive(kind: Callable[[str], float], below: float = math.inf) -> Callable[[str], float]:

@@ -12,14 +12,14 @@ from pathlib import Path
 import cv2
 
 from edge_runtime.bundle.keys import load_public_key
-from edge_runtime.cameras.feed import open_feed
-from edge_runtime.cameras.source import Frame
-from edge_runtime.console import say
-from edge_runtime.device.service import tested_parts
-from edge_runtime.device.settings_file import add_config_argument, load_settings
-from edge_runtime.device.system import claim_state
+from edge_runtime.bundle.networks import Networks
+from edge_runtime.camera.feed import open_feed
+from edge_runtime.camera.frames import Frame
+from edge_runtime.command_line import say
 from edge_runtime.errors import FacelatchError
-from edge_runtime.networks import Networks
+from edge_runtime.host.system import claim_state
+from edge_runtime.service.loop import tested_parts
+from edge_runtime.settings.file import add_config_argument, load_settings
 from edge_runtime.updates.store import peek
 from edge_runtime.vision.face import Localizer
 

@@ -7,13 +7,13 @@ from pathlib import Path
 import cv2
 
 from edge_runtime.bundle.archive import open_bundle
+from edge_runtime.bundle.networks import Networks
+from edge_runtime.command_line import say
 from edge_runtime.commands.options import add_scene_options, pipeline_options, positive
-from edge_runtime.console import say
 from edge_runtime.decision.visit import Visit
 from edge_runtime.errors import FacelatchError
-from edge_runtime.networks import Networks
-from edge_runtime.recognition.parts import load_parts
-from edge_runtime.recognition.scenes import access_now, play
+from edge_runtime.pipeline.parts import load_parts
+from edge_runtime.pipeline.scenes import access_now, play
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

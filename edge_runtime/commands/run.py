@@ -6,14 +6,14 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-from edge_runtime.audit.journal import Journal
-from edge_runtime.console import say
-from edge_runtime.device import system
-from edge_runtime.device.clock import Clock, time_source
-from edge_runtime.device.settings_file import add_config_argument, load_settings
+from edge_runtime.command_line import say
 from edge_runtime.door.controller import Door
 from edge_runtime.door.pins import Pins
-from edge_runtime.door.policy import DoorPolicy
+from edge_runtime.door.state import DoorState
+from edge_runtime.host import system
+from edge_runtime.host.clock import Clock, time_source
+from edge_runtime.log.journal import Journal
+from edge_runtime.settings.file import add_config_argument, load_settings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,10 +37,10 @@ def run(arguments: argparse.Namespace) -> int:
         stack.callback(journal.close)
         door = None
         if pins and settings.door:
-            door = Door(pins, DoorPolicy(settings.door, journal.record))
+            door = Door(pins, DoorState(settings.door, journal.record))
             stack.callback(door.close)
         # Only now, because OpenCV and ONNX Runtime take seconds to import on a Pi.
-        from edge_runtime.device.service import Service
+        from edge_runtime.service.loop import Service
 
         Service(settings, journal, clock, door).run(lambda: bool(signals))
     if journal.undelivered:

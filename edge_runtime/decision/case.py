@@ -5,10 +5,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from edge_runtime.arrays import Array
-from edge_runtime.decision.evidence import Evidence, Standard
-from edge_runtime.decision.liveness import Sign, SignsOfLife
+from edge_runtime.decision.evidence import Evidence, Thresholds
+from edge_runtime.decision.liveness import SignsOfLife
 from edge_runtime.decision.throttle import Throttle
-from edge_runtime.decision.visit import Reason
+from edge_runtime.reasons import Reason
+from edge_runtime.vision.liveness import Sign
 
 Access = Callable[[str], Reason | None]
 
@@ -21,7 +22,7 @@ _HISTORY = 64
 @dataclass(frozen=True)
 class Policy:
     names: Sequence[str]
-    standard: Standard
+    thresholds: Thresholds
     access: Access
     throttle: Throttle
     needs_life: bool
@@ -45,7 +46,7 @@ class Case:
         self._life = SignsOfLife()
         self._hindrances: Counter[Reason] = Counter()
         self._refusals: Counter[Verdict] = Counter()
-        self.evidence = Evidence(policy.standard)
+        self.evidence = Evidence(policy.thresholds)
         self.history: deque[tuple[int, float]] = deque(maxlen=_HISTORY)
         # Why the visitor is being kept waiting.
         self.hint: Reason | None = None
@@ -73,8 +74,8 @@ class Case:
         person = names[0] if len(names) == 1 else None
         doubt = self._policy.bar
         if doubt is None and self._policy.needs_life:
-            # By kin, since look-alikes can swap places from one look to the next.
-            who = int(self._policy.standard.kin[evidence.candidates[0]])
+            # By lookalike_groups, since look-alikes can swap places from one look to the next.
+            who = int(self._policy.thresholds.lookalike_groups[evidence.candidates[0]])
             doubt = self._life.doubt(who, sign())
         if not evidence.confirmed:
             return None

@@ -28,16 +28,16 @@ _NEARLY = -1.0
 
 
 @dataclass(frozen=True)
-class Standard:
+class Thresholds:
     """What each person's scores are held to."""
 
-    thresholds: Array  # (n_people,)
+    scores: Array  # (n_people,)
     score_per_decade: float
     # (n_people,). Look-alikes share a number.
-    kin: Array
+    lookalike_groups: Array
 
     def decades(self, match: Array) -> Array:
-        above: Array = (match - self.thresholds) / np.float32(self.score_per_decade)
+        above: Array = (match - self.scores) / np.float32(self.score_per_decade)
         return above
 
 
@@ -52,8 +52,8 @@ def penalty(looks: int) -> float:
 class Evidence:
     """One visit's looks, in constant memory."""
 
-    def __init__(self, standard: Standard) -> None:
-        self._standard = standard
+    def __init__(self, thresholds: Thresholds) -> None:
+        self._thresholds = thresholds
         self._window: deque[Array] = deque(maxlen=_WINDOW_LOOKS)
         self.looks = 0
         # The best person's evidence from the window, and from the last look alone.
@@ -68,7 +68,7 @@ class Evidence:
         self.candidates, self.confirmed = (), False
         if not match.size:
             return
-        self._window.append(self._standard.decades(match))
+        self._window.append(self._thresholds.decades(match))
         rise = penalty(self.looks)
         each = np.mean(self._window, axis=0) - rise
         best = int(each.argmax())
@@ -76,8 +76,10 @@ class Evidence:
         self.latest = float(self._window[-1].max()) - rise
         if not self.fused > 0:
             return
-        kin = self._standard.kin
-        close = (each > self.fused - _LEAD) & ((each > _NEARLY) | (kin == kin[best]))
+        lookalike_groups = self._thresholds.lookalike_groups
+        close = (each > self.fused - _LEAD) & (
+            (each > _NEARLY) | (lookalike_groups == lookalike_groups[best])
+        )
         rivals = close | (each > _PLAINLY)
         self.candidates = tuple(sorted(np.flatnonzero(rivals).tolist(), key=lambda i: -each[i]))
         *earlier, present = (look[best] - rise > -_SLACK for look in self._window)

@@ -1,10 +1,10 @@
 """Fusing the signs of life in the frames that matched one person."""
 
 from collections import deque
-from dataclasses import dataclass
 from statistics import fmean
 
-from edge_runtime.decision.visit import Reason
+from edge_runtime.reasons import Reason
+from edge_runtime.vision.liveness import Sign
 
 # Longer than the identity's window, so that a print cannot wait for a lucky pair of frames.
 _MEMORY = 8
@@ -13,13 +13,6 @@ _MOST_LOG_ODDS = 8.0
 _LIVE_ABOVE = 0.25
 # A dark or blurred frame that seems fake counts against a face, but only this much.
 _POOR_LOG_ODDS = -1.0
-
-
-@dataclass(frozen=True)
-class Sign:
-    log_odds: float
-    # Dark or blurred, which makes live faces look fake.
-    poor: bool = False
 
 
 class SignsOfLife:

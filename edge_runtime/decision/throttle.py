@@ -3,7 +3,7 @@
 import math
 from collections import deque
 
-from edge_runtime.decision.visit import Reason
+from edge_runtime.reasons import Reason
 
 _FAILURES = 5
 _WITHIN_SECONDS = 30.0

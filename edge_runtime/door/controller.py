@@ -4,8 +4,7 @@ import threading
 import time
 
 from edge_runtime.door.pins import Pins
-from edge_runtime.door.policy import DoorPolicy
-from edge_runtime.door.signals import Signals
+from edge_runtime.door.state import DoorState, Signals
 from edge_runtime.errors import FacelatchError
 
 _TICK_SECONDS = 0.02
@@ -14,10 +13,10 @@ _TICK_SECONDS = 0.02
 class Door:
     """Any thread may call it."""
 
-    def __init__(self, pins: Pins, policy: DoorPolicy) -> None:
-        self.policy = policy
+    def __init__(self, pins: Pins, state: DoorState) -> None:
+        self.state = state
         self._pins = pins
-        self._signals = Signals(policy)
+        self._signals = Signals(state)
         self._lock = threading.Lock()
         self._closed = False
         self._failure: Exception | None = None
@@ -27,7 +26,7 @@ class Door:
         with self._lock:
             if not self._closed:
                 now = time.monotonic()
-                self.policy.unlock(now)
+                self.state.unlock(now)
                 self._drive(now)
 
     def signal_refusal(self) -> None:
@@ -58,9 +57,9 @@ class Door:
         with self._lock:
             if not self._closed:
                 now = time.monotonic()
-                self.policy.sense(now, pressed=self._pins.pressed, shut=self._pins.shut)
+                self.state.sense(now, pressed=self._pins.pressed, shut=self._pins.shut)
                 self._drive(now)
             return not self._closed
 
     def _drive(self, now: float) -> None:
-        self._pins.drive(self.policy.unlocked(now), *self._signals.levels(now))
+        self._pins.drive(self.state.unlocked(now), *self._signals.levels(now))

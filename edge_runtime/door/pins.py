@@ -3,8 +3,8 @@
 import warnings
 from typing import Any
 
-from edge_runtime.device.settings import DoorSettings
 from edge_runtime.errors import FacelatchError
+from edge_runtime.settings.door import DoorSettings
 
 
 class Pins:

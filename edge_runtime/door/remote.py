@@ -9,9 +9,8 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-from edge_runtime.audit.events import Allowance, Record
-from edge_runtime.audit.faults import Faults
-from edge_runtime.audit.memo import load_memo, save_memo
+from edge_runtime.log.events import Allowance, Faults, Record
+from edge_runtime.state_files import load_state, save_state
 
 SWITCHES_FILE = "switches.json"
 MAX_COMMAND_BYTES = 256
@@ -60,7 +59,7 @@ class Remote:
         self._now = now
         self._unlock = unlock
         self._refusals = Allowance(_REFUSALS_LOGGED_A_MINUTE, 60)
-        saved = load_memo(self._path, Switches)
+        saved = load_state(self._path, Switches)
         if saved is None:
             faults.report(
                 "switches",
@@ -116,7 +115,7 @@ class Remote:
 
     def _save(self) -> bool:
         try:
-            save_memo(self._path, self._switches, sync=True)
+            save_state(self._path, self._switches, sync=True)
         except OSError as error:
             self._faults.report(
                 "switches",

@@ -9,7 +9,7 @@ import numpy as np
 
 from edge_runtime.arrays import Array
 from edge_runtime.fusion.rules import LEAST_WEIGHT
-from edge_runtime.scoring.standard_face import FACE_SIZE, TEXTURE_SIZE, area_masks
+from edge_runtime.methods.standard_face import FACE_SIZE, TEXTURE_SIZE, area_masks
 
 FLOW_GRID = (12, 17)
 

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from edge_runtime.arrays import Array, unit
-from edge_runtime.scoring.standard_face import texture
+from edge_runtime.methods.standard_face import texture
 
 THUMBNAIL_SIZE = (20, 28)
 

@@ -14,11 +14,11 @@ from edge_runtime.fusion import rules
 from edge_runtime.fusion.expression import Flow, FlowGallery, expression_weights
 from edge_runtime.fusion.outliers import OutlierGate, face_shape
 from edge_runtime.fusion.pose import Eigenspaces, pose_weights, thumbnail
-from edge_runtime.fusion.rules import Evidence, Rule
+from edge_runtime.fusion.rules import FramePosterior, Rule
 from edge_runtime.fusion.state_space import PoseClassifiers, StateSpaceFilter
-from edge_runtime.scoring.method import Reading
-from edge_runtime.scoring.owners import first_templates
-from edge_runtime.scoring.standard_face import standard_face
+from edge_runtime.methods.method import Reading
+from edge_runtime.methods.owners import first_templates
+from edge_runtime.methods.standard_face import standard_face
 from edge_runtime.vision.face import Face
 
 
@@ -70,12 +70,12 @@ class Fusion:
         gate = OutlierGate(*self._shapes) if self.settings.reject_outliers else None
         return Ranking(self, self._rule(), gate)
 
-    def weigh(self, face: Array | None, scores: Array) -> Evidence:
+    def weigh(self, face: Array | None, scores: Array) -> FramePosterior:
         """Eq. 3-11 for one frame. The standard `face` is used only if `settings.needs_pixels`."""
         settings = self.settings
         best, chosen = rules.best_templates(scores, self._owners, self._starts)
         if face is None or not settings.needs_pixels:
-            return Evidence(rules.frame_posterior(best, None, settings.normalize_areas))
+            return FramePosterior(rules.frame_posterior(best, None, settings.normalize_areas))
         pixels = thumbnail(face)
         by_pose = np.ones(best.shape)
         if settings.pose_weights:
@@ -89,7 +89,7 @@ class Fusion:
         # With frontal enrolment the pose weight cancels in Eq. 11, so it also weighs the frame.
         weight = np.exp(log_posterior) @ by_pose.mean(axis=0) if settings.weigh_frames else 1
         poses = self._classifiers.probabilities(pixels) if settings.fusion == "filter" else None
-        return Evidence(log_posterior, max(float(weight), rules.LEAST_WEIGHT), poses)
+        return FramePosterior(log_posterior, max(float(weight), rules.LEAST_WEIGHT), poses)
 
     def flow_magnitudes(self, face: Array) -> Array:
         return self._flows.magnitudes(self._flow.to(face))
@@ -117,7 +117,7 @@ class Ranking:
         standard = standard_face(image, face.landmarks) if needed else None
         self.add(self._fusion.weigh(standard, reading.scores))
 
-    def add(self, evidence: Evidence) -> None:
+    def add(self, evidence: FramePosterior) -> None:
         self._rule.add(evidence)
         self.frames += 1
 

@@ -12,7 +12,7 @@ LEAST_WEIGHT = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class FramePosterior:
     """What one frame says."""
 
     # (n_people,): log P(c | T_p).
@@ -26,7 +26,7 @@ class Evidence:
 class Rule(Protocol):
     """Fuses frames one at a time, in memory that does not grow with them."""
 
-    def add(self, evidence: Evidence) -> None: ...
+    def add(self, evidence: FramePosterior) -> None: ...
 
     @property
     def log_posterior(self) -> Array: ...
@@ -80,7 +80,7 @@ class WeightedAverage:
     def __init__(self, n_people: int) -> None:
         self._log_total: Array = np.full(n_people, -np.inf)
 
-    def add(self, evidence: Evidence) -> None:
+    def add(self, evidence: FramePosterior) -> None:
         weighted = evidence.log_posterior + np.log(evidence.weight)
         self._log_total = np.logaddexp(self._log_total, weighted)
 
@@ -97,7 +97,7 @@ class Voting:
     def __init__(self, n_people: int) -> None:
         self._votes = np.full(n_people, LEAST_WEIGHT)
 
-    def add(self, evidence: Evidence) -> None:
+    def add(self, evidence: FramePosterior) -> None:
         self._votes[evidence.log_posterior.argmax()] += 1
 
     @property

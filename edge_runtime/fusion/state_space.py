@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from edge_runtime.arrays import Array
-from edge_runtime.fusion.rules import Evidence, log_normalize, uniform
+from edge_runtime.fusion.rules import FramePosterior, log_normalize, uniform
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +34,7 @@ class StateSpaceFilter:
         self._last_poses: Array | None = None
         self.log_posterior = uniform(len(people))
 
-    def add(self, evidence: Evidence) -> None:
+    def add(self, evidence: FramePosterior) -> None:
         assert evidence.poses is not None
         # A frame of less weight says less: its likelihood is flattened.
         logs = evidence.weight * evidence.log_posterior

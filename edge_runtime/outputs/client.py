@@ -11,9 +11,9 @@ from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
-from edge_runtime.device.settings import MqttSettings
 from edge_runtime.errors import FacelatchError
 from edge_runtime.outputs.topics import MAX_MESSAGE_BYTES
+from edge_runtime.settings.outputs import MqttSettings
 
 _ANSWER_SECONDS = 5
 _KEEPALIVE_SECONDS = 15

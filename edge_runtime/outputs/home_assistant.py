@@ -3,9 +3,9 @@
 import hashlib
 from typing import Any
 
-from edge_runtime.audit.events import Event
-from edge_runtime.device.settings import Settings
+from edge_runtime.log.events import Event
 from edge_runtime.outputs.topics import topic
+from edge_runtime.settings.model import Settings
 
 BIRTH_TOPIC = "homeassistant/status"
 _EVENT_TYPES = (

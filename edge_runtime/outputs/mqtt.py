@@ -11,14 +11,14 @@ from paho.mqtt.client import Client, MQTTMessage
 from paho.mqtt.reasoncodes import ReasonCode
 from paho.mqtt.subscribeoptions import SubscribeOptions
 
-from edge_runtime.audit.events import encode
-from edge_runtime.device.settings import Settings
 from edge_runtime.errors import FacelatchError
+from edge_runtime.log.events import encode
 from edge_runtime.outputs import home_assistant
 from edge_runtime.outputs.client import connect, hang_up
 from edge_runtime.outputs.outbox import Outbox
 from edge_runtime.outputs.output import Output
 from edge_runtime.outputs.topics import Health, topic
+from edge_runtime.settings.model import Settings
 
 # Takes a message's payload, and whether it was retained.
 Handler = Callable[[bytes, bool], None]

@@ -3,9 +3,9 @@
 import json
 import threading
 
-from edge_runtime.audit.database import Row
-from edge_runtime.audit.events import Event
-from edge_runtime.audit.journal import Journal
+from edge_runtime.log.database import Row
+from edge_runtime.log.events import Event
+from edge_runtime.log.journal import Journal
 
 LATE_SECONDS = 3
 

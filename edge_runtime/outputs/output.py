@@ -5,8 +5,8 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 
-from edge_runtime.audit.faults import Part
 from edge_runtime.errors import FacelatchError
+from edge_runtime.log.events import Part
 from edge_runtime.outputs.outbox import Outbox
 
 _FIRST_PAUSE_SECONDS = 0.25

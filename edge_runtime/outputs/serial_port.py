@@ -9,11 +9,11 @@ from typing import Any
 
 import serial
 
-from edge_runtime.audit.events import encode
-from edge_runtime.device.settings import SerialSettings
 from edge_runtime.errors import FacelatchError
+from edge_runtime.log.events import encode
 from edge_runtime.outputs.outbox import Outbox
 from edge_runtime.outputs.output import Output
+from edge_runtime.settings.outputs import SerialSettings
 
 # A write may wait for the kernel's buffer, of about this many bits, to go down the wire.
 _BUFFER_BITS = 4096 * 10

@@ -4,8 +4,8 @@ import os
 import threading
 from contextlib import suppress
 
-from edge_runtime.audit.events import Event, encode
-from edge_runtime.console import printable
+from edge_runtime.command_line import printable
+from edge_runtime.log.events import Event, encode
 from edge_runtime.outputs.outbox import Outbox
 
 _STDOUT, _STDERR = 1, 2

@@ -11,10 +11,10 @@ from paho.mqtt.client import Client, MQTTMessage
 from edge_runtime.bundle.manifest import Member
 from edge_runtime.errors import FacelatchError
 from edge_runtime.outputs.topics import topic
-from edge_runtime.updates.channel import CONFIRMATION, Channel, Confirmation
-from edge_runtime.updates.shelf import Signed
+from edge_runtime.updates.folder import Signed
 from edge_runtime.updates.status import require_not_older
 from edge_runtime.updates.store import BundleStore
+from edge_runtime.updates.topics import CONFIRMATION, Confirmation, UpdateTopics
 
 _LABEL = "the update on the broker"
 PIECE_SECONDS = 20.0
@@ -35,7 +35,9 @@ class Receiver:
     def __init__(self, store: BundleStore[Any], door: str, update_key: Path | None) -> None:
         self._store = store
         self._topic = topic(door, CONFIRMATION)
-        self._channel = Channel.from_file(update_key, store.status.signer) if update_key else None
+        self._topics = (
+            UpdateTopics.from_file(update_key, store.status.signer) if update_key else None
+        )
         self._client: Client | None = None
         self._changed = threading.Condition()
         self._publishing = threading.Lock()
@@ -51,9 +53,9 @@ class Receiver:
         """Use this connection from now on."""
         self._client = client
         self._confirm()
-        if self._channel:
-            client.message_callback_add(self._channel.head_topic, self._on_head)
-            client.subscribe(self._channel.head_topic, qos=1)
+        if self._topics:
+            client.message_callback_add(self._topics.head_topic, self._on_head)
+            client.subscribe(self._topics.head_topic, qos=1)
 
     def close(self) -> None:
         with self._changed:
@@ -65,7 +67,7 @@ class Receiver:
         # Under a lock, lest an older status be the one that stays retained.
         with self._publishing:
             status = self._store.status
-            proof = self._channel.proof(self._topic, status) if self._channel else ""
+            proof = self._topics.proof(self._topic, status) if self._topics else ""
             if self._client is not None:
                 payload = msgspec.json.encode(Confirmation(status, proof))
                 self._client.publish(self._topic, payload, qos=1, retain=True)
@@ -85,7 +87,7 @@ class Receiver:
                     return
                 head, self._overtaken = self._head, False
             try:
-                settled = self._take(self._channel, head) if head and self._channel else True
+                settled = self._take(self._topics, head) if head and self._topics else True
             except _Interrupted:
                 continue
             except (OSError, MemoryError) as error:
@@ -96,11 +98,11 @@ class Receiver:
             longer = min(2 * pause, _LONGEST_RETRY_SECONDS) if pause else RETRY_SECONDS
             pause = None if settled else longer
 
-    def _take(self, channel: Channel, payload: bytes) -> bool:
+    def _take(self, topics: UpdateTopics, payload: bytes) -> bool:
         """False to come back: after a lost piece, or to check the stored copy of a new bundle."""
         serial = None
         try:
-            head = channel.read_head(payload)
+            head = topics.read_head(payload)
             serial = head.serial
             is_new = self._store.wants(serial)
             if not is_new:
@@ -108,17 +110,17 @@ class Receiver:
                 if serial == self._mended_serial:
                     return True
                 self._mended_serial = serial
-            raw = b"".join(self._download(channel, head.manifest))
+            raw = b"".join(self._download(topics, head.manifest))
             signed = Signed.verify(Path(_LABEL), raw, self._store.trusted_key)
-            self._store.offer(_LABEL, signed, lambda _, member: self._download(channel, member))
+            self._store.offer(_LABEL, signed, lambda _, member: self._download(topics, member))
             return not is_new
         except FacelatchError as error:
             self._store.refuse(serial, error)
             return serial is None or not self._store.wants(serial)
 
-    def _download(self, channel: Channel, member: Member) -> Iterator[bytes]:
-        for piece_topic, place in channel.pieces(member):
-            piece = channel.unseal(piece_topic, self._retained(piece_topic))
+    def _download(self, topics: UpdateTopics, member: Member) -> Iterator[bytes]:
+        for piece_topic, place in topics.pieces(member):
+            piece = topics.unseal(piece_topic, self._retained(piece_topic))
             if len(piece) != place.stop - place.start:
                 raise FacelatchError(f"{_LABEL}: a piece has the wrong size. Flash again.")
             yield piece

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import msgspec
 
-from edge_runtime.access.model import Person, Rules
-from edge_runtime.access.policy import Access
 from edge_runtime.bundle.manifest import Manifest
+from edge_runtime.bundle.roster import Person, Rules
+from edge_runtime.decision.access import Access
 from edge_runtime.errors import FacelatchError
 from edge_runtime.files import write_atomically
-from edge_runtime.updates.shelf import Shelf
+from edge_runtime.updates.folder import BundleFolder
 
 _FILE = "roster.json"
 
@@ -27,20 +27,20 @@ class Roster(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return Roster(manifest.signer, manifest.serial, recipe.people, recipe.rules)
 
     @staticmethod
-    def newest(state_dir: Path, shelf: Shelf) -> "Roster":
+    def newest(state_dir: Path, folder: BundleFolder) -> "Roster":
         """From its own file or from the newest manifest, so that either may be lost."""
-        roster = Roster(shelf.signer)
+        roster = Roster(folder.signer)
         with suppress(OSError, ValueError, msgspec.DecodeError):
             saved = msgspec.json.decode((state_dir / _FILE).read_bytes(), type=Roster)
-            if saved.signer == shelf.signer:
+            if saved.signer == folder.signer:
                 roster = saved
-        for serial in shelf.serials():
+        for serial in folder.serials():
             if serial >= roster.serial:
                 try:
-                    return Roster.of(shelf.signed(serial).manifest)
+                    return Roster.of(folder.signed(serial).manifest)
                 except FacelatchError:
                     # Both copies are lost. An older roster could let a removed person in.
-                    return roster if serial == roster.serial else Roster(shelf.signer, serial)
+                    return roster if serial == roster.serial else Roster(folder.signer, serial)
         return roster
 
     def access(self, door: str) -> Access:

@@ -11,22 +11,21 @@ from typing import Generic, Literal, TypeVar
 import msgspec
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
-from edge_runtime.access.policy import site_zone
 from edge_runtime.bundle.archive import Bundle, open_bundle
 from edge_runtime.bundle.keys import key_hex
 from edge_runtime.bundle.manifest import Member
+from edge_runtime.bundle.memory import MemoryBudget, require_fit
+from edge_runtime.decision.access import site_zone
 from edge_runtime.errors import FacelatchError
 from edge_runtime.updates.attempts import Attempts
+from edge_runtime.updates.folder import BundleFolder, Fetch, Signed, members_of_file
 from edge_runtime.updates.roster import Roster, keep
-from edge_runtime.updates.shelf import Fetch, Shelf, Signed, members_of_file
 from edge_runtime.updates.status import (
     BUNDLE_SUFFIX,
     INBOX,
     INBOX_STATUS,
-    Budget,
     BundleStatus,
     Refusal,
-    require_fit,
     require_not_older,
     serial_text,
 )
@@ -56,7 +55,7 @@ class BundleStore(Generic[Loaded]):
         state_dir: Path,
         bundle_path: Path,
         trusted_key: Ed25519PublicKey,
-        budget: Budget,
+        budget: MemoryBudget,
         admit: Callable[[Bundle], Loaded],
         report: Callable[[Outcome, str], None],
     ) -> None:
@@ -67,9 +66,9 @@ class BundleStore(Generic[Loaded]):
         self._bundle_path = bundle_path
         self._admit = admit
         self._report = report
-        self._shelf = Shelf(state_dir, trusted_key)
+        self._folder = BundleFolder(state_dir, trusted_key)
         self._attempts = Attempts(state_dir)
-        self._roster = Roster.newest(state_dir, self._shelf)
+        self._roster = Roster.newest(state_dir, self._folder)
         self._saved_serial = self._roster.serial
         self._active: Active[Loaded] | None = None
         self._refusal: Refusal | None = None
@@ -131,7 +130,7 @@ class BundleStore(Generic[Loaded]):
                     require_fit(label, manifest, self.status.budget)
                     self._take(label, signed, fetch, whole)
                 else:
-                    self._shelf.stock(manifest, fetch)
+                    self._folder.stock(manifest, fetch)
             except FacelatchError as error:
                 self.refuse(manifest.serial, error)
                 return False
@@ -145,24 +144,24 @@ class BundleStore(Generic[Loaded]):
 
     def _take(self, label: object, signed: Signed, fetch: Fetch, whole: Bundle | None) -> None:
         serial = signed.manifest.serial
-        bundle = self._shelf.bundle(signed)
+        bundle = self._folder.bundle(signed)
         previous = self._active.bundle.manifest.serial if self._active else None
         try:
-            self._shelf.stock(signed.manifest, fetch, () if whole else self._members_in_use())
+            self._folder.stock(signed.manifest, fetch, () if whole else self._members_in_use())
             loaded = self._load(label, bundle)
-            self._shelf.commit(signed)
+            self._folder.commit(signed)
         except FacelatchError as error:
             if not isinstance(error.__cause__, OSError):
                 # What did arrive is kept for the next try, and nothing else.
-                self._shelf.keep_only(self._shelf.serials(), signed.manifest)
+                self._folder.keep_only(self._folder.serials(), signed.manifest)
                 raise
             self._take_unsaved(label, signed, whole, error)
             return
         self._roster, self._saved_serial = Roster.of(signed.manifest), serial
         self._active = Active(bundle, loaded, self._roster)
         self._roster.save(self._state_dir)
-        older = [other for other in self._shelf.serials() if other < serial]
-        self._shelf.keep_only([serial, *([previous] if previous in older else older[:1])])
+        older = [other for other in self._folder.serials() if other < serial]
+        self._folder.keep_only([serial, *([previous] if previous in older else older[:1])])
         self._refusal = None
         self._reported.clear()
         people = len(self._roster.people)
@@ -213,11 +212,11 @@ class BundleStore(Generic[Loaded]):
     def _load_stored(self) -> str:
         """Returns what was wrong with the newest, in case it is not the one that loaded."""
         failures = []
-        serials = self._shelf.serials()
+        serials = self._folder.serials()
         for serial in sorted(serials, key=self._attempts.is_fatal):
             label = f"bundle {serial}"
             try:
-                bundle = self._shelf.bundle(self._shelf.signed(serial))
+                bundle = self._folder.bundle(self._folder.signed(serial))
                 self._active = Active(bundle, self._load(label, bundle), self._roster)
                 break
             except FacelatchError as error:
@@ -280,12 +279,12 @@ class BundleStore(Generic[Loaded]):
 
 def peek(state_dir: Path, bundle_path: Path, key: Ed25519PublicKey) -> tuple[Bundle, Roster]:
     """The newest bundle that the door has, and the roster in force. Writes nothing."""
-    shelf = Shelf(state_dir, key)
-    roster = Roster.newest(state_dir, shelf)
+    folder = BundleFolder(state_dir, key)
+    roster = Roster.newest(state_dir, folder)
     bundles = []
-    for serial in shelf.serials():
+    for serial in folder.serials():
         with suppress(FacelatchError):
-            bundles.append(shelf.bundle(shelf.signed(serial)))
+            bundles.append(folder.bundle(folder.signed(serial)))
     for path in (state_dir / INBOX).glob(f"*{BUNDLE_SUFFIX}"):
         with suppress(FacelatchError):
             bundles.append(open_bundle(path, key))

@@ -20,14 +20,14 @@ _NOISE_EXPLAINED = 0.08
 _SAME_APPEARANCE = 0.75
 
 
-class Scene:
+class Thumbnail:
     """A thumbnail of a whole frame."""
 
     def __init__(self, frame: Array) -> None:
         self._cell = np.divide(frame.shape[1::-1], _SCENE_CELLS)
         self._cells = _thumbnail(frame, *_SCENE_CELLS)
 
-    def moved_since(self, earlier: "Scene", known: Iterable[Face]) -> bool:
+    def moved_since(self, earlier: "Thumbnail", known: Iterable[Face]) -> bool:
         """Whether anything but the light and the `known` faces has changed."""
         gain = cv2.mean(self._cells)[0] / max(cv2.mean(earlier._cells)[0], 1)
         moved = cv2.absdiff(self._cells, cv2.convertScaleAbs(earlier._cells, alpha=gain))

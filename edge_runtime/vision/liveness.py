@@ -1,12 +1,13 @@
 """Whether one picture of a face shows a live person."""
 
+from dataclasses import dataclass
+
 import cv2
 import numpy as np
 
 from edge_runtime.arrays import Array
-from edge_runtime.decision.liveness import Sign
-from edge_runtime.decision.visit import Reason
-from edge_runtime.networks import Network
+from edge_runtime.bundle.networks import Network
+from edge_runtime.reasons import Reason
 from edge_runtime.vision.face import Face
 from edge_runtime.vision.quality import SOFT, measure
 from edge_runtime.vision.warp import align
@@ -22,6 +23,13 @@ _TIGHT_ALLOWANCE = 0.5
 _LEAST_COLOUR = 2.0
 # In the dark or out of focus the network calls live faces fake, so the picture gets the blame.
 _LEAST_BRIGHTNESS = 50
+
+
+@dataclass(frozen=True)
+class Sign:
+    log_odds: float
+    # Dark or blurred, which makes live faces look fake.
+    poor: bool = False
 
 
 class Liveness:

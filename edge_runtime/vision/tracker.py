@@ -5,7 +5,7 @@ import math
 from dataclasses import dataclass
 
 from edge_runtime.arrays import Array
-from edge_runtime.vision.change import Scene
+from edge_runtime.vision.change import Thumbnail
 from edge_runtime.vision.face import Face, Localizer
 
 MAX_TRACKS = 8
@@ -38,7 +38,7 @@ class Tracker:
     def __init__(self) -> None:
         self.tracks: list[Track] = []
         self._numbers = itertools.count(1)
-        self._searched: Scene | None = None
+        self._searched: Thumbnail | None = None
         self._searched_at = -math.inf
 
     def update(
@@ -77,7 +77,7 @@ class Tracker:
         waited = abs(seconds - self._searched_at)
         if held and waited < _BUSY_SEARCH_SECONDS and not just_lost:
             return False
-        scene = Scene(frame)
+        scene = Thumbnail(frame)
         overdue = just_lost or waited >= _QUIET_SEARCH_SECONDS
         if self._searched and not overdue and not scene.moved_since(self._searched, held):
             return False

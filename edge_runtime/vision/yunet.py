@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from edge_runtime.arrays import Array
-from edge_runtime.networks import Network
+from edge_runtime.bundle.networks import Network
 from edge_runtime.vision.face import Face
 from edge_runtime.vision.warp import warp
 

@@ -1,8 +1,7 @@
 """The bundle's members that come from each pretrained network."""
 
 from edge_runtime.arrays import Array
-from export.cosine_scorer import export_cosine_scorer
-from export.normalizer import Normalizer
+from export.cosine_scorer import Normalizer, export_cosine_scorer
 from export.pretrained.minifasnet import export_minifasnet
 from export.pretrained.sface import export_sface, read_sface
 from export.pretrained.yunet import export_yunet

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from edge_runtime.arrays import Array, Arrays
-from edge_runtime.networks import Network
+from edge_runtime.bundle.networks import Network
 from export.graphs import GraphBuilder, require_agreement
 from export.pretrained.layers import BatchNorm, Unit, float_unit
 from export.pretrained.torch_file import read_state_dict

@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 
 from edge_runtime.arrays import Array, Arrays, unit
-from edge_runtime.networks import Network
+from edge_runtime.bundle.networks import Network
 from export.drawn_face import drawn_face
 from export.graphs import GraphBuilder, require_agreement
 from export.pretrained import layers

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from edge_runtime.networks import Network
+from edge_runtime.bundle.networks import Network
 from edge_runtime.vision.warp import STANDARD_LANDMARKS
 from edge_runtime.vision.yunet import YuNet
 from export.drawn_face import drawn_face

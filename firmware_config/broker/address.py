@@ -9,8 +9,8 @@ from urllib.parse import unquote, urlsplit
 
 import msgspec
 
-from edge_runtime.device.settings import MqttSettings
 from edge_runtime.errors import FacelatchError
+from edge_runtime.settings.outputs import MqttSettings
 
 SCHEMES = ("mqtt://", "mqtts://")
 PASSWORD_VARIABLE = "FACELATCH_MQTT_PASSWORD"

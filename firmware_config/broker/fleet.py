@@ -9,8 +9,8 @@ from urllib.parse import unquote
 import msgspec
 
 from edge_runtime.outputs.topics import ROOT, Health, topic
-from edge_runtime.updates.channel import CONFIRMATION, Channel, Confirmation
 from edge_runtime.updates.status import BundleStatus
+from edge_runtime.updates.topics import CONFIRMATION, Confirmation, UpdateTopics
 from firmware_config.broker.register import Register
 from firmware_config.broker.session import Session
 
@@ -19,7 +19,7 @@ _LEAVES = ("status", "health", CONFIRMATION)
 
 
 @dataclass(frozen=True)
-class Door:
+class DoorReport:
     name: str
     # "online", "offline", or "unseen" if the broker has nothing from it.
     presence: str
@@ -34,13 +34,13 @@ class Door:
 
 
 class Fleet:
-    def __init__(self, session: Session, channel: Channel, register: Register) -> None:
+    def __init__(self, session: Session, topics: UpdateTopics, register: Register) -> None:
         self._session = session
-        self._channel = channel
+        self._topics = topics
         self._register = register
-        session.watch(*(f"{ROOT}/+/{leaf}" for leaf in _LEAVES), channel.head_topic)
+        session.watch(*(f"{ROOT}/+/{leaf}" for leaf in _LEAVES), topics.head_topic)
 
-    def doors(self) -> list[Door]:
+    def doors(self) -> list[DoorReport]:
         messages = self._session.latest()
         levels = (heard.split("/") for heard in messages if heard.startswith(f"{ROOT}/"))
         names = ((unquote(level), leaf) for _, level, leaf in levels)
@@ -51,15 +51,15 @@ class Fleet:
         self._session.retain((topic(name, leaf), b"") for leaf in _LEAVES)
         self._register.forget(name)
 
-    def _door(self, name: str, messages: dict[str, bytes]) -> Door:
+    def _door(self, name: str, messages: dict[str, bytes]) -> DoorReport:
         status, health, said = (messages.get(topic(name, leaf)) for leaf in _LEAVES)
         presence = "online" if status == b"online" else "offline" if status or said else "unseen"
         confirmation = _decoded(said, Confirmation)
         if confirmation is None:
-            return Door(name, presence, _decoded(health, Health), None, proven=False)
-        proof = self._channel.proof(topic(name, CONFIRMATION), confirmation.status)
+            return DoorReport(name, presence, _decoded(health, Health), None, proven=False)
+        proof = self._topics.proof(topic(name, CONFIRMATION), confirmation.status)
         proven = hmac.compare_digest(proof.encode(), confirmation.proof.encode())
-        return Door(name, presence, _decoded(health, Health), confirmation.status, proven)
+        return DoorReport(name, presence, _decoded(health, Health), confirmation.status, proven)
 
 
 def _decoded(payload: bytes | None, kind: type[Message]) -> Message | None:

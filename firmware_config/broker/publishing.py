@@ -11,8 +11,8 @@ from edge_runtime.bundle.archive import Bundle
 from edge_runtime.bundle.contents import describe
 from edge_runtime.bundle.manifest import Member
 from edge_runtime.errors import FacelatchError
-from edge_runtime.updates.channel import Channel, Head
 from edge_runtime.updates.status import require_not_older
+from edge_runtime.updates.topics import Head, UpdateTopics
 from firmware_config.broker.session import Session
 
 Record = TypeVar("Record")
@@ -26,11 +26,11 @@ class _Inventory(msgspec.Struct, frozen=True):
     partial: frozenset[Member] = frozenset()
 
 
-def publish(session: Session, channel: Channel, path: Path, bundle: Bundle) -> int:
+def publish(session: Session, topics: UpdateTopics, path: Path, bundle: Bundle) -> int:
     """Returns the bytes sent. Flashing the same bundle again sends all of it, as a repair."""
-    session.watch(channel.head_topic, channel.inventory_topic)
-    head = _read(session, channel, channel.head_topic, Head)
-    before = _read(session, channel, channel.inventory_topic, _Inventory) or _Inventory()
+    session.watch(topics.head_topic, topics.inventory_topic)
+    head = _read(session, topics, topics.head_topic, Head)
+    before = _read(session, topics, topics.inventory_topic, _Inventory) or _Inventory()
     serial = bundle.manifest.serial
     require_not_older(path, serial, head.serial if head else 0)
     signed = bundle.signature + bundle.signed_manifest
@@ -41,30 +41,30 @@ def publish(session: Session, channel: Channel, path: Path, bundle: Bundle) -> i
     stale = (before.whole | before.partial) - needed
 
     def note(topic: str, record: msgspec.Struct) -> None:
-        session.retain([(topic, channel.seal(topic, msgspec.json.encode(record)))])
+        session.retain([(topic, topics.seal(topic, msgspec.json.encode(record)))])
 
     def pieces(member: Member) -> Iterator[tuple[str, bytes]]:
         data = signed if member == manifest else bundle.read(names[member])
-        for topic, place in channel.pieces(member):
-            yield topic, channel.seal(topic, data[place])
+        for topic, place in topics.pieces(member):
+            yield topic, topics.seal(topic, data[place])
 
-    note(channel.inventory_topic, _Inventory(needed - missing, missing | stale))
+    note(topics.inventory_topic, _Inventory(needed - missing, missing | stale))
     session.retain(piece for member in missing for piece in pieces(member))
-    note(channel.head_topic, Head(serial, manifest.sha256, manifest.size))
+    note(topics.head_topic, Head(serial, manifest.sha256, manifest.size))
     # The templates of those who have left go too.
-    session.retain((topic, b"") for member in stale for topic, _ in channel.pieces(member))
-    note(channel.inventory_topic, _Inventory(needed))
+    session.retain((topic, b"") for member in stale for topic, _ in topics.pieces(member))
+    note(topics.inventory_topic, _Inventory(needed))
     return sum(member.size for member in missing)
 
 
-def published_serial(session: Session, channel: Channel) -> int:
+def published_serial(session: Session, topics: UpdateTopics) -> int:
     """0 if the broker holds no update. The head's topic must be watched."""
-    head = _read(session, channel, channel.head_topic, Head)
+    head = _read(session, topics, topics.head_topic, Head)
     return head.serial if head else 0
 
 
-def _read(session: Session, channel: Channel, topic: str, kind: type[Record]) -> Record | None:
+def _read(session: Session, topics: UpdateTopics, topic: str, kind: type[Record]) -> Record | None:
     if payload := session.latest().get(topic):
         with suppress(FacelatchError, msgspec.DecodeError):
-            return msgspec.json.decode(channel.unseal(topic, payload), type=kind)
+            return msgspec.json.decode(topics.unseal(topic, payload), type=kind)
     return None

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from edge_runtime.access.names import folded
+from edge_runtime.bundle.roster import folded
 from edge_runtime.errors import FacelatchError
 from edge_runtime.files import write_atomically
 

@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from paho.mqtt.client import Client, MQTTMessage
 from paho.mqtt.reasoncodes import ReasonCode
 
-from edge_runtime.device.settings import MqttSettings
 from edge_runtime.errors import FacelatchError
 from edge_runtime.outputs.client import connect, hang_up
+from edge_runtime.settings.outputs import MqttSettings
 
 _ANSWER_SECONDS = 30
 _IN_FLIGHT = 10

@@ -10,15 +10,16 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from edge_runtime.access.names import folded
 from edge_runtime.bundle.archive import open_bundle
-from edge_runtime.bundle.keys import add_key_argument, key_hex, last_serial, load_signing_key
-from edge_runtime.console import printable, say
+from edge_runtime.bundle.keys import key_hex
+from edge_runtime.bundle.roster import folded
+from edge_runtime.command_line import printable, say
 from edge_runtime.errors import FacelatchError
-from edge_runtime.updates.channel import Channel, update_key_text
 from edge_runtime.updates.status import serial_text
+from edge_runtime.updates.topics import UpdateTopics
+from export.keys import add_key_argument, last_serial, load_signing_key, update_key_text
 from firmware_config.broker.address import ADDRESS_FORM, add_ca_argument, broker_settings
-from firmware_config.broker.fleet import Door, Fleet
+from firmware_config.broker.fleet import DoorReport, Fleet
 from firmware_config.broker.publishing import published_serial
 from firmware_config.broker.register import Register
 from firmware_config.broker.session import Session
@@ -53,14 +54,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     key = load_signing_key(arguments.key)
     signer = key_hex(key.public_key())
-    channel = Channel(update_key_text(key), signer)
+    topics = UpdateTopics(update_key_text(key), signer)
     settings = broker_settings(arguments.broker, arguments.ca_file)
     with Session(settings) as session:
-        fleet = Fleet(session, channel, Register(arguments.key, settings.address))
+        fleet = Fleet(session, topics, Register(arguments.key, settings.address))
         if arguments.forget:
             _forget(fleet, arguments.forget)
             return 0
-        published = published_serial(session, channel)
+        published = published_serial(session, topics)
         if arguments.bundle:
             serial = open_bundle(arguments.bundle, key.public_key()).manifest.serial
         else:
@@ -82,11 +83,11 @@ def run(arguments: argparse.Namespace) -> int:
     return _verdict(doors, serial, published) if arguments.wait else 0
 
 
-def _chosen(doors: list[Door], names: list[str]) -> list[Door]:
+def _chosen(doors: list[DoorReport], names: list[str]) -> list[DoorReport]:
     chosen = []
     for name in names:
         found = [door for door in doors if folded(door.name) == folded(name)]
-        chosen += found or [Door(name, "unseen", None, None, proven=False)]
+        chosen += found or [DoorReport(name, "unseen", None, None, proven=False)]
     return chosen or doors
 
 
@@ -102,7 +103,7 @@ def _forget(fleet: Fleet, name: str) -> None:
     say(f"Forgot the door {door.name!r}.")
 
 
-def _verdict(doors: list[Door], serial: int, published: int) -> int:
+def _verdict(doors: list[DoorReport], serial: int, published: int) -> int:
     if not serial:
         raise FacelatchError("there is no update to wait for. Flash one, or name it with --bundle.")
     behind = [door.name for door in doors if not door.confirms(serial)]
@@ -116,7 +117,7 @@ def _verdict(doors: list[Door], serial: int, published: int) -> int:
     )
 
 
-def _update(door: Door, serial: int, signer: str) -> str:
+def _update(door: DoorReport, serial: int, signer: str) -> str:
     status = door.bundle
     if status is None:
         return "unknown"
@@ -131,7 +132,7 @@ def _update(door: Door, serial: int, signer: str) -> str:
     return "behind"
 
 
-def _state(door: Door) -> str:
+def _state(door: DoorReport) -> str:
     health = door.health
     if door.presence != "online" or health is None:
         return door.presence
@@ -139,7 +140,7 @@ def _state(door: Door) -> str:
     return ", ".join(["online", *(word for word, is_set in flags.items() if is_set)])
 
 
-def _health(door: Door) -> str:
+def _health(door: DoorReport) -> str:
     health = door.health
     if health is None:
         return ""
@@ -152,7 +153,7 @@ def _health(door: Door) -> str:
     return "; ".join(faults) or f"ok, {health.fps:.0f} fps, {health.memory_mib:.0f} MiB{heat}"
 
 
-def _print_table(doors: list[Door], serial: int, signer: str) -> None:
+def _print_table(doors: list[DoorReport], serial: int, signer: str) -> None:
     table = Table(box=None, pad_edge=False)
     for heading in ("door", "state", "health", "bundle", "update"):
         table.add_column(heading, overflow="fold", no_wrap=heading == "bundle")
@@ -165,7 +166,7 @@ def _print_table(doors: list[Door], serial: int, signer: str) -> None:
     (console if console.is_terminal else Console(width=10_000)).print(table)
 
 
-def _print_json(doors: list[Door], serial: int, signer: str) -> None:
+def _print_json(doors: list[DoorReport], serial: int, signer: str) -> None:
     for door in doors:
         facts = {"confirmed": door.confirms(serial), "update": _update(door, serial, signer)}
         print(json.dumps(msgspec.to_builtins(door) | facts))

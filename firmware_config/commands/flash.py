@@ -4,13 +4,14 @@ import argparse
 import re
 from pathlib import Path
 
-from edge_runtime.access.model import EVERY_DOOR
 from edge_runtime.bundle.archive import Bundle, open_bundle
-from edge_runtime.bundle.keys import add_key_argument, key_hex, load_signing_key
-from edge_runtime.console import say
+from edge_runtime.bundle.keys import key_hex
+from edge_runtime.bundle.roster import EVERY_DOOR
+from edge_runtime.command_line import say
 from edge_runtime.errors import FacelatchError
-from edge_runtime.updates.channel import Channel, update_key_text
 from edge_runtime.updates.status import serial_text
+from edge_runtime.updates.topics import UpdateTopics
+from export.keys import add_key_argument, load_signing_key, update_key_text
 from firmware_config.broker.address import ADDRESS_FORM, SCHEMES, add_ca_argument, broker_settings
 from firmware_config.broker.fleet import Fleet
 from firmware_config.broker.publishing import publish
@@ -61,16 +62,16 @@ def _flash_broker(arguments: argparse.Namespace, bundle: Bundle) -> None:
         raise FacelatchError(
             f"{path}: is not signed with {arguments.key}. Name its key with --key, or train again."
         )
-    channel = Channel(update_key_text(key), manifest.signer)
+    topics = UpdateTopics(update_key_text(key), manifest.signer)
     settings = broker_settings(arguments.target, arguments.ca_file)
     register = Register(arguments.key, settings.address)
     with Session(settings) as session:
-        doors = Fleet(session, channel, register).doors()
+        doors = Fleet(session, topics, register).doors()
         statuses = {door.name: door.bundle for door in doors if door.bundle}
         signers = {status.signer for status in statuses.values()}
         if signers and manifest.signer not in signers:
             require_signer(path, manifest, min(signers))
-        sent = publish(session, channel, path, bundle)
+        sent = publish(session, topics, path, bundle)
     rules = manifest.recipe.rules
     register.expect({d for p in (rules.permits if rules else ()) for d in p.doors} - {EVERY_DOOR})
     say(f"Published bundle {serial_text(manifest.serial)}: {sent / 1000:,.0f} kB sent.")

@@ -7,13 +7,13 @@ from pathlib import Path
 import msgspec
 from cryptography import x509
 
-from edge_runtime.access.policy import Access
 from edge_runtime.bundle.archive import open_bundle
-from edge_runtime.bundle.keys import add_key_argument, load_signing_key
-from edge_runtime.console import say
-from edge_runtime.device.settings import Settings
-from edge_runtime.device.settings_file import check_settings, read_table
+from edge_runtime.command_line import say
+from edge_runtime.decision.access import Access
 from edge_runtime.errors import FacelatchError
+from edge_runtime.settings.file import check_settings, read_table
+from edge_runtime.settings.model import Settings
+from export.keys import add_key_argument, load_signing_key
 from firmware_config.broker.address import ADDRESS_FORM, add_ca_argument, broker_settings
 from firmware_config.broker.register import Register
 from firmware_config.flashing.card import flash_card

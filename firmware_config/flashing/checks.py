@@ -5,8 +5,9 @@ from pathlib import Path
 import msgspec
 
 from edge_runtime.bundle.manifest import Manifest
+from edge_runtime.bundle.memory import require_fit
 from edge_runtime.errors import FacelatchError
-from edge_runtime.updates.status import BundleStatus, require_fit, require_not_older
+from edge_runtime.updates.status import BundleStatus, require_not_older
 
 
 def read_status(origin: object, data: bytes, advice: str) -> BundleStatus:

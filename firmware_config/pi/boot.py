@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from edge_runtime.device.settings import Settings
 from edge_runtime.errors import FacelatchError
 from edge_runtime.files import write_atomically
+from edge_runtime.settings.model import Settings
 from firmware_config.pi.boards import Board
 
 BOOT_SETTINGS = "facelatch-boot.txt"

@@ -5,13 +5,13 @@ import sys
 from pathlib import Path
 
 from edge_runtime.bundle.keys import load_public_key
-from edge_runtime.console import say
-from edge_runtime.device.settings import Settings
-from edge_runtime.device.settings_file import load_settings
+from edge_runtime.command_line import say
 from edge_runtime.errors import FacelatchError
 from edge_runtime.files import replacing
+from edge_runtime.settings.file import load_settings
+from edge_runtime.settings.model import Settings
+from edge_runtime.updates.folder import BundleFolder
 from edge_runtime.updates.roster import Roster, keep
-from edge_runtime.updates.shelf import Shelf
 from edge_runtime.updates.status import INBOX, BundleStatus
 from firmware_config.pi import places
 from firmware_config.pi.boards import BOARDS
@@ -36,7 +36,9 @@ def prepare(boot: Path, settings_dir: Path) -> None:
 def _note_status(kit: Path, settings: Settings) -> None:
     """Lets `flash` catch on the desktop what the door would refuse."""
     state_dir = Path(settings.state_dir)
-    roster = Roster.newest(state_dir, Shelf(state_dir, load_public_key(Path(settings.trusted_key))))
+    roster = Roster.newest(
+        state_dir, BundleFolder(state_dir, load_public_key(Path(settings.trusted_key)))
+    )
     budget = settings.recognition.budget
     keep(kit / places.STATUS, BundleStatus(roster.signer, budget, 0, roster.serial), 0o644)
 

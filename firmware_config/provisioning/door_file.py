@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from edge_runtime.device.settings import PI_CAMERA
+from edge_runtime.settings.camera import PI_CAMERA
 from edge_runtime.updates.status import INBOX
 from firmware_config.pi import places
 from firmware_config.pi.boards import Board

@@ -9,10 +9,10 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from edge_runtime.bundle.keys import key_hex
-from edge_runtime.device.settings import Settings
 from edge_runtime.files import write_atomically
-from edge_runtime.updates.channel import update_key_text
+from edge_runtime.settings.model import Settings
 from edge_runtime.updates.status import BundleStatus
+from export.keys import update_key_text
 from firmware_config.pi import places
 from firmware_config.pi.boards import memory_limit_mib
 from firmware_config.provisioning.door_file import as_toml

@@ -4,15 +4,15 @@ import onnx
 import pytest
 
 from edge_runtime.arrays import unit
+from edge_runtime.bundle.networks import Network
 from edge_runtime.errors import FacelatchError
-from edge_runtime.networks import Network
 from edge_runtime.vision.warp import align
 from export.pretrained.published import unpacked
 from export.pretrained.sface import export_sface, read_sface
-from training.calibration.shipped import load_shipped
-from training.demo.faces import att_faces
+from training.demo import att_faces
 from training.models import SOURCES, fetch, localizer_for, network_graphs
 from training.photos import load_photo
+from training.shipped.strangers import load_shipped
 
 
 @pytest.fixture(scope="module", params=["att", "nuaa"])

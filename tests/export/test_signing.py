@@ -7,7 +7,7 @@ from edge_runtime.bundle.archive import open_bundle
 from edge_runtime.bundle.contents import Contents, describe
 from edge_runtime.bundle.manifest import Calibration, Recipe
 from edge_runtime.errors import FacelatchError
-from export.memory import require_fit
+from export.memory import check_memory_need
 from export.signing import write_bundle
 
 RECIPE = Recipe("pca", "haar", (), Calibration(0.1, 0.1, 0.1, "made up"))
@@ -48,5 +48,5 @@ def test_a_failed_write_leaves_the_old_bundle_and_nothing_else(tmp_path, fault):
 def test_a_bundle_over_the_memory_budget_is_refused(tmp_path):
     large = Contents.in_memory(RECIPE, {"gallery.npz": bytes(30_000_000)})
     with pytest.raises(FacelatchError, match="over the budget of 128"):
-        require_fit(tmp_path, large, 128)
-    assert require_fit(tmp_path, CONTENTS, 128) == []
+        check_memory_need(tmp_path, large, 128)
+    assert check_memory_need(tmp_path, CONTENTS, 128) == []

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy.stats import multivariate_normal
 
+from edge_runtime.bundle.networks import Network
 from edge_runtime.errors import FacelatchError
-from edge_runtime.networks import Network
-from edge_runtime.scoring.builtin import by_area
+from edge_runtime.methods.subspace import by_area
 from export import subspace
 from tests.portraits import portraits, samples_of
 from training.methods.builtin import builtin_trainer

@@ -6,9 +6,9 @@ import zipfile
 
 import pytest
 
-from edge_runtime.access.model import Permit, Rules
-from edge_runtime.device.settings_file import load_settings
-from edge_runtime.updates.channel import Channel
+from edge_runtime.bundle.roster import Permit, Rules
+from edge_runtime.settings.file import load_settings
+from edge_runtime.updates.topics import UpdateTopics
 from facelatch.cli import main
 from firmware_config.pi.prepare import prepare
 from tests.brokers import write_certificate
@@ -66,7 +66,8 @@ def test_the_kit_holds_settings_keys_and_bundle(provision, site, card, monkeypat
     assert (kit / "broker-ca.pem").read_bytes() == certificate.read_bytes()
     assert (kit / "door.bundle").read_bytes() == bundle.read_bytes()
     assert (
-        Channel.from_file(kit / "update.key", "").unseal("t", site.channel.seal("t", b"x")) == b"x"
+        UpdateTopics.from_file(kit / "update.key", "").unseal("t", site.topics.seal("t", b"x"))
+        == b"x"
     )
     assert not any(b"PRIVATE KEY" in path.read_bytes() for path in kit.iterdir())
     assert (kit / "door.toml").stat().st_mode & 0o077 == 0

@@ -9,10 +9,10 @@ import pytest
 
 from benchmarks.galleries import lay_out, parts_of
 from benchmarks.scenes import granted, swaying, watch
-from edge_runtime.decision.visit import Reason
 from edge_runtime.errors import FacelatchError
+from edge_runtime.reasons import Reason
 from tests.command_line import call, command, refusal
-from training.demo.faces import att_faces
+from training.demo import att_faces
 from training.enrolment.faces import Finder
 from training.photos import load_photo
 from training.stages import Choices

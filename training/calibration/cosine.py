@@ -8,9 +8,9 @@ import numpy as np
 from edge_runtime.arrays import Array, unit
 from edge_runtime.bundle.manifest import Calibration
 from edge_runtime.decision.evidence import FIRST_LOOKS_SHARE
-from edge_runtime.scoring.owners import first_few, sum_by_person
+from edge_runtime.methods.owners import first_few, sum_by_person
 from training.calibration.result import Calibrated, one_in, rounded_up
-from training.calibration.shipped import Strangers, load_shipped
+from training.shipped.strangers import Strangers, load_shipped
 
 # The shipped tail ends on 20 comparisons, whose true rate may be this much higher (95% bound).
 _SAFETY = 1.5
@@ -57,7 +57,7 @@ def calibrate_cosine(
     poor_share = sum_by_person(faces.poor.astype(float), faces.owners) / np.bincount(faces.owners)
     thresholds = np.maximum(mean + ratio * general, general + _POOR_SHIFT * poor_share)
     per_decade = shipped.score_per_decade * ratio
-    kin, notes = _look_alikes(names, gallery, thresholds)
+    lookalike_groups, notes = _look_alikes(names, gallery, thresholds)
     notes += _clear_strangers(names, gallery, strangers, thresholds, per_decade)
 
     beyond = np.log10(shipped.rates[-1] / rate)
@@ -76,7 +76,9 @@ def calibrate_cosine(
     left_out = unit(sums[faces.owners] - faces.templates)
     own = (faces.signatures * left_out).sum(axis=1)[np.bincount(faces.owners)[faces.owners] > 1]
     calibration = Calibration(false_accept, supported, per_decade, basis)
-    return Calibrated(calibration, thresholds.astype(np.float32), kin, others, own, notes)
+    return Calibrated(
+        calibration, thresholds.astype(np.float32), lookalike_groups, others, own, notes
+    )
 
 
 def _other_scores(
@@ -106,11 +108,11 @@ def _site_fit(shipped: Strangers, scores: Array, pairs: int) -> tuple[float, flo
 def _look_alikes(
     names: Sequence[str], gallery: Array, thresholds: Array
 ) -> tuple[Array, list[str]]:
-    kin, notes = np.arange(len(names), dtype=np.int32), []
+    lookalike_groups, notes = np.arange(len(names), dtype=np.int32), []
     for first, second, cosine in _pairs_above(gallery, np.minimum(thresholds, _SAME_PERSON)):
-        if kin[first] == kin[second]:
+        if lookalike_groups[first] == lookalike_groups[second]:
             continue
-        kin[kin == kin[second]] = kin[first]
+        lookalike_groups[lookalike_groups == lookalike_groups[second]] = lookalike_groups[first]
         what = "look alike"
         if cosine >= _SAME_PERSON:
             what = "seem to be one person under two names, or twins"
@@ -119,7 +121,7 @@ def _look_alikes(
             "cannot tell them apart, it names neither and opens only if both may enter."
         )
     more = [f"{len(notes) - _NOTES} more pairs look alike."] * (len(notes) > _NOTES)
-    return kin, notes[:_NOTES] + more
+    return lookalike_groups, notes[:_NOTES] + more
 
 
 def _pairs_above(gallery: Array, limits: Array) -> Iterator[tuple[int, int, float]]:

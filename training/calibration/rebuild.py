@@ -15,19 +15,19 @@ import numpy as np
 
 from edge_runtime.arrays import Array, Arrays, unit
 from edge_runtime.bundle.contents import pack_arrays
+from edge_runtime.bundle.networks import Network
+from edge_runtime.camera.recordings import listing
 from edge_runtime.files import write_atomically
-from edge_runtime.networks import Network
-from edge_runtime.scoring.owners import first_few, sum_by_person
-from edge_runtime.sources import listing
+from edge_runtime.methods.owners import first_few, sum_by_person
 from edge_runtime.vision.photo import find_in_photo
 from edge_runtime.vision.warp import align
-from export.normalizer import Normalizer
+from export.cosine_scorer import Normalizer
 from export.pretrained.sface import SFaceWeights, export_sface, feature_maps_graph, read_sface
-from training.calibration.conditions import CONDITIONS
-from training.calibration.shipped import SHIPPED
+from training.methods.conditions import CONDITIONS
 from training.methods.sface import embed_variants, photo_templates
 from training.models import fetch, localizer_for
 from training.photos import load_photo
+from training.shipped.strangers import SHIPPED
 
 _SAMPLED_FACES = 600
 _ENROLLED_PHOTOS = 3

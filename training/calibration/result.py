@@ -12,7 +12,7 @@ class Calibrated:
     calibration: Calibration
     thresholds: Array  # (n_people,)
     # (n_people,). Look-alikes share a number.
-    kin: Array
+    lookalike_groups: Array
     # The scores behind it, of residents against others and against their own other photos.
     other_scores: Array
     own_scores: Array

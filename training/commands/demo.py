@@ -16,8 +16,8 @@ import cv2
 
 from edge_runtime.errors import FacelatchError
 from edge_runtime.files import write_atomically
-from training.demo import film
-from training.demo.faces import att_faces
+from training import demo as film
+from training.demo import att_faces
 from training.photos import load_photo
 
 _RESIDENTS = 10

@@ -7,12 +7,12 @@ from dataclasses import asdict
 from pathlib import Path
 
 from edge_runtime.bundle.archive import Bundle, open_bundle
+from edge_runtime.bundle.networks import Networks
+from edge_runtime.camera.recordings import is_photo
+from edge_runtime.command_line import printable, say
 from edge_runtime.commands.options import add_scene_options, pipeline_options
-from edge_runtime.console import printable, say
-from edge_runtime.networks import Networks
-from edge_runtime.recognition.parts import load_parts
-from edge_runtime.recognition.scenes import access_now, play
-from edge_runtime.sources import is_photo
+from edge_runtime.pipeline.parts import load_parts
+from edge_runtime.pipeline.scenes import access_now, play
 from training.evaluation.outcomes import Outcome, is_named, kind_of, labelled_sources
 from training.evaluation.summary import changes, summarize
 from training.terminal import progress_bar

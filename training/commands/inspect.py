@@ -5,11 +5,11 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
-from edge_runtime.access.model import Person
 from edge_runtime.bundle.archive import Bundle, open_bundle
 from edge_runtime.bundle.keys import load_public_key
 from edge_runtime.bundle.manifest import PEOPLE
-from edge_runtime.console import printable
+from edge_runtime.bundle.roster import Person
+from edge_runtime.command_line import printable
 from edge_runtime.updates.status import serial_text
 from training.calibration.result import one_in
 

@@ -8,11 +8,11 @@ import numpy as np
 
 from edge_runtime.arrays import Array
 from edge_runtime.bundle.contents import pack_arrays
-from edge_runtime.console import say
+from edge_runtime.command_line import say
 from edge_runtime.errors import FacelatchError
 from edge_runtime.files import write_atomically
 from edge_runtime.fusion.outliers import face_shape
-from edge_runtime.scoring.standard_face import standard_face
+from edge_runtime.methods.standard_face import standard_face
 from training.models import localizer_for
 from training.papers import poses
 from training.papers.labelled import labelled_eyes, locate, posed_photos
@@ -80,7 +80,7 @@ def _pose_classes(arguments: argparse.Namespace) -> poses.PoseClasses:
 
 
 def _posed_faces(arguments: argparse.Namespace) -> list[Array]:
-    """Standard faces, shapes, pans and tilts."""
+    """Thresholds faces, shapes, pans and tilts."""
     photos = posed_photos(arguments.data)
     localizer, rows = localizer_for(arguments.localizer, arguments.models), []
     for photo in photos:

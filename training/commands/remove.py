@@ -5,16 +5,16 @@ import unicodedata
 from pathlib import Path
 
 from edge_runtime.bundle.archive import open_bundle
-from edge_runtime.bundle.keys import add_key_argument, last_serial, load_signing_key
-from edge_runtime.console import say
+from edge_runtime.command_line import say
 from edge_runtime.errors import FacelatchError
 from edge_runtime.updates.status import serial_text
+from export.keys import add_key_argument, last_serial, load_signing_key
 from export.signing import write_bundle
 from training.enrolment.face_cache import forget
-from training.site.names import Names
-from training.site.removal import without
-from training.site.removed import Removed
-from training.site.trainings import remember_training, trainings
+from training.roster.files import Names
+from training.roster.removal import without
+from training.roster.removed import Removed
+from training.roster.trainings import remember_training, trainings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -7,13 +7,13 @@ from pathlib import Path
 import cv2
 from threadpoolctl import threadpool_limits
 
-from edge_runtime.console import say
+from edge_runtime.command_line import say
 from edge_runtime.errors import FacelatchError
 from edge_runtime.files import write_atomically
-from training.experiments import ablation, cost, first_paper, second_paper
-from training.experiments.protocols import DataSets
-from training.experiments.report import Report
 from training.models import fetch, localizer_for
+from training.research.experiments import ablation, cost, first_paper, second_paper
+from training.research.experiments.protocols import DataSets
+from training.research.experiments.report import Report
 
 # The folders below DATA that each experiment reads.
 _NEEDS = {

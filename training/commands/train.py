@@ -6,10 +6,10 @@ from functools import partial
 from pathlib import Path
 from typing import get_args
 
-from edge_runtime.bundle.keys import add_key_argument
-from edge_runtime.bundle.manifest import Localizer
+from edge_runtime.bundle.manifest import LocalizerName
+from edge_runtime.command_line import say
 from edge_runtime.commands.options import positive
-from edge_runtime.console import say
+from export.keys import add_key_argument
 from export.memory import DEFAULT_EXPORT_MIB
 from training.calibration.result import one_in
 from training.stages import METHODS, Choices
@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("people", type=Path, help="a folder for each person, with their photos or clips")
     add("-o", "--output", type=Path, required=True, metavar="BUNDLE")
     add("--method", choices=METHODS, default="sface", help="all but sface need no download")
-    add("--localizer", choices=get_args(Localizer), help="yunet for sface, otherwise haar")
+    add("--localizer", choices=get_args(LocalizerName), help="yunet for sface, otherwise haar")
     add("--models", type=Path, metavar="DIR", help="take models from here (FACELATCH_MODELS)")
     add_key_argument(parser)
     add(

@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from edge_runtime.camera.recordings import listing
 from edge_runtime.errors import FacelatchError
-from edge_runtime.sources import listing
 from training.enrolment.face_cache import FaceCache
 from training.enrolment.faces import Finder
 from training.enrolment.folder import files_under

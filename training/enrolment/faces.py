@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from edge_runtime.arrays import Array, Arrays
+from edge_runtime.camera.recordings import read_frames
 from edge_runtime.errors import FacelatchError
-from edge_runtime.sources import read_frames
 from edge_runtime.vision.face import Face, Localizer
 from edge_runtime.vision.photo import find_in_photo, prominence
 from edge_runtime.vision.quality import MIN_FACE_PIXELS, SOFT, measure

@@ -3,9 +3,9 @@
 import unicodedata
 from pathlib import Path
 
+from edge_runtime.camera.recordings import VIDEO_SUFFIXES, is_photo, listing
 from edge_runtime.errors import FacelatchError
 from edge_runtime.limits import MAX_PEOPLE
-from edge_runtime.sources import VIDEO_SUFFIXES, is_photo, listing
 
 
 def person_folders(people: Path) -> list[Path]:

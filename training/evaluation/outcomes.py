@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from edge_runtime.camera.recordings import is_photo, listing
 from edge_runtime.decision.visit import Visit
 from edge_runtime.errors import FacelatchError
-from edge_runtime.sources import is_photo, listing
 from training.enrolment.folder import is_media, name_of
 
 Kind = Literal["resident", "stranger", "spoof"]

@@ -1,10 +1,13 @@
-"""What training asks of every method."""
+"""What training asks of every method, and how `--set NAME=VALUE` changes its settings."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
+
+import msgspec
 
 from edge_runtime.arrays import Array, Arrays
+from edge_runtime.errors import FacelatchError
 from edge_runtime.vision.face import Face
 
 
@@ -34,3 +37,31 @@ class Trainer(Protocol):
 
     def fit(self, samples: Sequence[Sample]) -> Fitted:
         """Fit and export. `samples` are sorted by person, and people count from 0 without gaps."""
+
+
+Settings = TypeVar("Settings", bound=msgspec.Struct)
+_SWITCHES = {"on": True, "yes": True, "off": False, "no": False}
+
+
+def override(defaults: Settings, given: Mapping[str, Any]) -> Settings:
+    """`defaults` with those of `given` that it has. Values may be text, as typed."""
+    changes = {}
+    for setting in msgspec.structs.fields(defaults):
+        if setting.name not in given:
+            continue
+        value = given[setting.name]
+        if isinstance(value, str):
+            value = value.strip()
+            if setting.type is not str:
+                value = value.lower()
+                value = "0" + value if value.startswith(".") else value
+            if setting.type is bool:
+                value = _SWITCHES.get(value, value)
+        try:
+            changes[setting.name] = msgspec.convert(value, setting.type, strict=False)
+        except msgspec.ValidationError as error:
+            raise FacelatchError(
+                f"The setting {setting.name}={given[setting.name]} is wrong ({error}). "
+                "docs/papers.md lists the values of each setting."
+            ) from error
+    return msgspec.structs.replace(defaults, **changes)

@@ -10,17 +10,16 @@ from msgspec import Meta, Struct, to_builtins
 from msgspec.structs import replace
 
 from edge_runtime.arrays import Array, Arrays
+from edge_runtime.bundle.networks import Network
 from edge_runtime.errors import FacelatchError
 from edge_runtime.limits import MAX_BUNDLE_BYTES, MIB
-from edge_runtime.networks import Network
-from edge_runtime.scoring.builtin import best_match
-from edge_runtime.scoring.owners import first_templates
-from edge_runtime.scoring.standard_face import TEXTURE_SIZE, area_masks, texture
+from edge_runtime.methods.owners import first_templates
+from edge_runtime.methods.standard_face import TEXTURE_SIZE, area_masks, texture
+from edge_runtime.methods.subspace import best_match
 from edge_runtime.vision.face import Face
 from export import subspace
 from export.subspace import Space
-from training.methods.base import Fitted, Sample
-from training.methods.settings import override
+from training.methods.base import Fitted, Sample, override
 from training.papers.localization import cut_patch, inner_face
 from training.papers.mixtures import covariances_from, fit_mixtures, log_densities, main_axes
 from training.papers.projections import fit_projection, whitening

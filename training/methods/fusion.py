@@ -13,11 +13,10 @@ from edge_runtime.fusion.expression import Flow, FlowGallery
 from edge_runtime.fusion.outliers import WINDOW_FRAMES, face_shape, robust_covariance
 from edge_runtime.fusion.pose import Eigenspaces
 from edge_runtime.fusion.ranking import FusionSettings
-from edge_runtime.scoring.standard_face import TEXTURE_SIZE
+from edge_runtime.methods.standard_face import TEXTURE_SIZE
 from edge_runtime.vision.face import Face
-from training.methods.base import Fitted, Sample
+from training.methods.base import Fitted, Sample, override
 from training.methods.builtin import builtin_trainer
-from training.methods.settings import override
 from training.papers import poses, transitions
 from training.papers.localization import cut_patch, inner_face
 from training.papers.projections import TwoDLDA

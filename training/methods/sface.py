@@ -7,15 +7,15 @@ from pathlib import Path
 import numpy as np
 
 from edge_runtime.arrays import Array, Arrays, unit
-from edge_runtime.networks import Network
-from edge_runtime.scoring.owners import sum_by_person
+from edge_runtime.bundle.networks import Network
+from edge_runtime.methods.owners import sum_by_person
 from edge_runtime.vision.face import Face
 from edge_runtime.vision.warp import align
-from export.normalizer import Normalizer
-from training.calibration.conditions import masked
-from training.calibration.shipped import load_shipped
+from export.cosine_scorer import Normalizer
 from training.methods.base import Fitted, Sample
+from training.methods.conditions import masked
 from training.models import network_graphs
+from training.shipped.strangers import load_shipped
 
 # What a photo, its mirror image and its copy behind a drawn mask add to a template.
 _VARIANT_WEIGHTS = np.array([1, 1, 0.7], np.float32)

@@ -10,13 +10,13 @@ from pathlib import Path
 import numpy as np
 
 from edge_runtime.arrays import Array
+from edge_runtime.camera.recordings import is_photo
 from edge_runtime.errors import FacelatchError
-from edge_runtime.sources import is_photo
 from edge_runtime.vision.face import Face, Localizer
 from edge_runtime.vision.photo import find_in_photo
 from training.enrolment.folder import files_under
 from training.photos import UnreadableError, load_photo
-from training.site.files import read_text
+from training.roster.files import read_text
 
 _ENDS_IN_ANGLES = re.compile(r"(?P<tilt>[+-]\d{1,2})?(?P<pan>[+-]\d{1,2})$")
 _EYE_COLUMNS = ("left_x", "left_y", "right_x", "right_y")

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from edge_runtime.arrays import Array
-from edge_runtime.scoring.standard_face import FACE_SIZE, LANDMARKS, standard_face, texture
+from edge_runtime.methods.standard_face import FACE_SIZE, LANDMARKS, standard_face, texture
 from edge_runtime.vision.face import Face
 from edge_runtime.vision.warp import similarity
 

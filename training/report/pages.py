@@ -10,7 +10,7 @@ import numpy as np
 from edge_runtime.arrays import Array
 from edge_runtime.bundle.archive import Bundle
 from edge_runtime.bundle.manifest import PEOPLE
-from edge_runtime.console import printable
+from edge_runtime.command_line import printable
 from edge_runtime.files import write_atomically
 from edge_runtime.updates.status import serial_text
 from training.calibration.result import one_in

@@ -11,13 +11,13 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 
 from edge_runtime.arrays import Array
 from edge_runtime.bundle.contents import Contents
+from edge_runtime.bundle.networks import Networks
 from edge_runtime.errors import FacelatchError
 from edge_runtime.fusion.outliers import robust_covariance
 from edge_runtime.fusion.ranking import Fusion
-from edge_runtime.fusion.rules import Evidence
-from edge_runtime.networks import Networks
-from edge_runtime.scoring.builtin import BUILTIN_METHODS, Builtin
-from edge_runtime.scoring.standard_face import FACE_SIZE
+from edge_runtime.fusion.rules import FramePosterior
+from edge_runtime.methods.standard_face import FACE_SIZE
+from edge_runtime.methods.subspace import BUILTIN_METHODS, Subspace
 from training.methods.base import Sample
 from training.methods.builtin import builtin_trainer
 from training.methods.fusion import fusion_trainer
@@ -91,7 +91,7 @@ class FaceClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             self._contents = [fit_stage(trainer, samples) for trainer in trainers]
         except FacelatchError as error:
             raise ValueError(str(error)) from error
-        self._stages: tuple[Builtin, Fusion] | None = None
+        self._stages: tuple[Subspace, Fusion] | None = None
         self.classes_, self.contact_sheet_ = classes, fusion.contact_sheet
         return self
 
@@ -136,14 +136,14 @@ class FaceClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         # Sessions cannot be pickled; they are made again from the graphs.
         return {**super().__getstate__(), "_stages": None}
 
-    def _loaded(self) -> tuple[Builtin, Fusion]:
+    def _loaded(self) -> tuple[Subspace, Fusion]:
         check_is_fitted(self)
         if self._stages is None:
             contents: list[Contents] = self._contents
-            self._stages = Builtin(contents[0], Networks()), Fusion(contents[1])
+            self._stages = Subspace(contents[0], Networks()), Fusion(contents[1])
         return self._stages
 
-    def _weigh(self, face: Array) -> Evidence:
+    def _weigh(self, face: Array) -> FramePosterior:
         method, fusion = self._loaded()
         return fusion.weigh(face, method.compare(face).scores)
 

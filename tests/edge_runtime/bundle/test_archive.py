@@ -7,11 +7,11 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge_runtime.access.model import Person
 from edge_runtime.bundle.archive import open_bundle
 from edge_runtime.bundle.contents import Contents, pack_arrays, unpack_arrays
 from edge_runtime.bundle.keys import load_public_key
 from edge_runtime.bundle.manifest import Calibration, Recipe
+from edge_runtime.bundle.roster import Person
 from edge_runtime.errors import FacelatchError
 from export import signing
 

@@ -10,12 +10,12 @@ import cv2
 import numpy as np
 import pytest
 
-from edge_runtime.access.policy import Access
 from edge_runtime.bundle.archive import open_bundle
 from edge_runtime.bundle.keys import load_public_key
-from edge_runtime.decision.visit import Reason
-from edge_runtime.networks import Networks
-from edge_runtime.recognition.parts import load_parts, self_test
+from edge_runtime.bundle.networks import Networks
+from edge_runtime.decision.access import Access
+from edge_runtime.pipeline.parts import load_parts, self_test
+from edge_runtime.reasons import Reason
 from edge_runtime.vision.face import Face
 from edge_runtime.vision.warp import STANDARD_LANDMARKS
 
@@ -35,7 +35,7 @@ def test_it_still_recognizes(bundle):
     reading, ranking = parts.method.read(drawing, face), parts.new_ranking()
     ranking.update(drawing, face, reading)
     assert parts.names[ranking.posterior.argmax()] == "Zoë"
-    assert parts.standard.decades(reading.match)[0] > 0
+    assert parts.thresholds.decades(reading.match)[0] > 0
 
 
 def test_its_roster_and_rules_still_hold(bundle):

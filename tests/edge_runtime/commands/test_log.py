@@ -12,9 +12,9 @@ from pathlib import Path
 
 import pytest
 
-from edge_runtime.audit.journal import Journal
 from edge_runtime.cli import main
-from edge_runtime.device.settings import LogSettings
+from edge_runtime.log.journal import Journal
+from edge_runtime.settings.outputs import LogSettings
 
 NAMES = ["Zoë", "Иван", "王芳", "O'Neil", "=1+1", "+#<b>", "a;@b", "two\nlines", "\x1b[2J\u202e"]
 

@@ -1,7 +1,7 @@
 import json
 
+from edge_runtime.camera.recordings import read_frames
 from edge_runtime.cli import main
-from edge_runtime.sources import read_frames
 
 
 def test_a_recorded_visit_is_bounded_private_and_good_enough_to_admit(door, visits, capsys):

@@ -4,13 +4,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edge_runtime.decision.case import Case, Policy
-from edge_runtime.decision.evidence import FIRST_LOOKS_SHARE, Standard, penalty
-from edge_runtime.decision.liveness import Sign
+from edge_runtime.decision.evidence import FIRST_LOOKS_SHARE, Thresholds, penalty
 from edge_runtime.decision.throttle import Throttle
-from edge_runtime.decision.visit import Reason
+from edge_runtime.reasons import Reason
+from edge_runtime.vision.liveness import Sign
 
 NAMES = ("ann", "twin of ann", "bo")
-STANDARD = Standard(np.full(3, 0.45), 0.05, kin=np.array([0, 0, 2]))
+STANDARD = Thresholds(np.full(3, 0.45), 0.05, lookalike_groups=np.array([0, 0, 2]))
 ANN, BO, NOBODY = (0.75, 0.2, 0), (0, 0, 0.75), (0.1, 0.1, 0.1)
 LIVE, FAKE = Sign(5), Sign(-9)
 

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from edge_runtime.audit.faults import Faults
 from edge_runtime.door.remote import Remote, parse_unlock
+from edge_runtime.log.events import Faults
 
 NOW = datetime(2027, 1, 3, 12, tzinfo=UTC)
 

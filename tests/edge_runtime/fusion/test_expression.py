@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from edge_runtime.fusion.expression import FLOW_GRID, Flow, FlowGallery, expression_weights
-from edge_runtime.scoring.standard_face import area_masks, standard_face
+from edge_runtime.methods.standard_face import area_masks, standard_face
 from tests.portraits import portraits
 
 

@@ -7,8 +7,8 @@ from scipy.special import softmax
 from edge_runtime.bundle.manifest import GALLERY, TABLES
 from edge_runtime.fusion.pose import thumbnail
 from edge_runtime.fusion.ranking import Fusion
-from edge_runtime.fusion.rules import Evidence
-from edge_runtime.scoring.standard_face import standard_face
+from edge_runtime.fusion.rules import FramePosterior
+from edge_runtime.methods.standard_face import standard_face
 from tests.portraits import portraits, samples_of
 from training.methods.fusion import fusion_trainer
 from training.research.stages import fit_stage
@@ -43,7 +43,7 @@ def test_the_early_stop_needs_enough_frames_and_a_clear_leader():
     for leader, expected in [(0.97, [False, False, True]), (0.7, [False] * 3)]:
         ranking, settled = fusion(), []
         for _ in range(3):
-            ranking.add(Evidence(np.log([leader, *[(1 - leader) / 3] * 3])))
+            ranking.add(FramePosterior(np.log([leader, *[(1 - leader) / 3] * 3])))
             settled.append(ranking.settled)
         assert settled == expected
 

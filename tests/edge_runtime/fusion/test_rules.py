@@ -3,13 +3,13 @@ import pytest
 from scipy.special import softmax
 
 from edge_runtime.fusion.rules import (
-    Evidence,
+    FramePosterior,
     Voting,
     WeightedAverage,
     best_templates,
     frame_posterior,
 )
-from edge_runtime.scoring.owners import first_templates
+from edge_runtime.methods.owners import first_templates
 
 OWNERS = np.array([0, 0, 0, 1, 2, 2])
 
@@ -52,21 +52,21 @@ def test_eq_5_is_the_weighted_mean_of_the_frames_so_far():
     rule = WeightedAverage(5)
     assert np.exp(rule.log_posterior) == pytest.approx([0.2] * 5)
     for seen in range(1, 9):
-        rule.add(Evidence(np.log(frames[seen - 1]), weights[seen - 1]))
+        rule.add(FramePosterior(np.log(frames[seen - 1]), weights[seen - 1]))
         mean = np.average(frames[:seen], axis=0, weights=weights[:seen])
         assert np.exp(rule.log_posterior) == pytest.approx(mean)
 
 
 def test_people_too_unlikely_for_a_float_keep_their_order():
     rule = WeightedAverage(3)
-    rule.add(Evidence(np.array([0, -3000.0, -2000])))
+    rule.add(FramePosterior(np.array([0, -3000.0, -2000])))
     assert list(np.argsort(-rule.log_posterior)) == [0, 2, 1]
 
 
 def test_voting_counts_frames_and_not_their_confidence():
     voting, average = Voting(2), WeightedAverage(2)
     for frame in ([0.55, 0.45], [0.55, 0.45], [0.01, 0.99]):
-        voting.add(Evidence(np.log(frame)))
-        average.add(Evidence(np.log(frame)))
+        voting.add(FramePosterior(np.log(frame)))
+        average.add(FramePosterior(np.log(frame)))
     assert np.exp(voting.log_posterior) == pytest.approx([2 / 3, 1 / 3], abs=1e-5)
     assert average.log_posterior.argmax() == 1

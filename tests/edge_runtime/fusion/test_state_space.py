@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import multivariate_normal
 
-from edge_runtime.fusion.rules import Evidence
+from edge_runtime.fusion.rules import FramePosterior
 from edge_runtime.fusion.state_space import PoseClassifiers, StateSpaceFilter
 
 
@@ -14,7 +14,7 @@ def test_eq_3_and_5_equal_the_sum_over_every_path_of_identities():
     likelihoods, seen = random.dirichlet(np.ones(3), 5), random.dirichlet(np.ones(4), (5, 3))
     found = StateSpaceFilter(people, poses)
     for last in range(5):
-        found.add(Evidence(np.log(likelihoods[last]), poses=seen[last]))
+        found.add(FramePosterior(np.log(likelihoods[last]), poses=seen[last]))
         totals = np.zeros(3)
         for path in product(range(3), repeat=last + 1):
             probability = likelihoods[0, path[0]]
@@ -32,7 +32,7 @@ def test_the_filter_rides_out_one_bad_frame_and_recovers_from_a_bad_start():
     found = StateSpaceFilter(np.array([[0.99, 0.01], [0.01, 0.99]]), np.ones((1, 1)))
     named = []
     for first in (0.1, 0.9, 0.9, 0.9, 0.1):
-        found.add(Evidence(np.log([first, 1 - first]), poses=np.ones((2, 1))))
+        found.add(FramePosterior(np.log([first, 1 - first]), poses=np.ones((2, 1))))
         named.append(found.log_posterior.argmax())
     assert named[0] == 1
     assert named[2:] == [0, 0, 0]

@@ -6,15 +6,18 @@ import jinja2
 import pytest
 from msgspec.structs import replace
 
-from edge_runtime.audit.journal import Journal
-from edge_runtime.device.settings import CameraSettings, DoorSettings, LogSettings, Settings
 from edge_runtime.door.remote import parse_unlock
 from edge_runtime.errors import FacelatchError
+from edge_runtime.log.journal import Journal
 from edge_runtime.outputs.client import connect
 from edge_runtime.outputs.home_assistant import discovery_topic
 from edge_runtime.outputs.mqtt import MqttLink
 from edge_runtime.outputs.outbox import Outbox
 from edge_runtime.outputs.topics import MAX_MESSAGE_BYTES, Health, topic
+from edge_runtime.settings.camera import CameraSettings
+from edge_runtime.settings.door import DoorSettings
+from edge_runtime.settings.model import Settings
+from edge_runtime.settings.outputs import LogSettings
 from tests.brokers import Broker, wait_for
 
 

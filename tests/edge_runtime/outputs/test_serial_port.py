@@ -2,10 +2,10 @@ from contextlib import closing
 
 import pytest
 
-from edge_runtime.audit.journal import Journal
-from edge_runtime.device.settings import LogSettings, SerialSettings
+from edge_runtime.log.journal import Journal
 from edge_runtime.outputs.outbox import Outbox
 from edge_runtime.outputs.serial_port import SerialOutput
+from edge_runtime.settings.outputs import LogSettings, SerialSettings
 from tests.brokers import wait_for
 from tests.terminals import Cable
 

@@ -13,8 +13,8 @@ from edge_runtime.bundle.contents import describe
 from edge_runtime.errors import FacelatchError
 from edge_runtime.outputs.client import connect, hang_up
 from edge_runtime.outputs.topics import Health, topic
-from edge_runtime.updates.channel import Channel, Confirmation, Head
 from edge_runtime.updates.receiver import Receiver
+from edge_runtime.updates.topics import Confirmation, Head, UpdateTopics
 from facelatch.cli import main
 from firmware_config.broker.publishing import publish
 from firmware_config.broker.session import Session
@@ -94,7 +94,7 @@ def test_networks_cross_once_and_nothing_crosses_in_the_clear(office):
         listener.messages.clear()
         office.flash(bundle)
         assert office.wait() == 0
-        wait_for(lambda: len(listener.payloads(office.site.channel.inventory_topic)) == 2)
+        wait_for(lambda: len(listener.payloads(office.site.topics.inventory_topic)) == 2)
         return b"".join(message.payload for message in listener.messages)
 
     first = office.site.sign("annabel", "bob", network=NETWORK[::-1])
@@ -104,7 +104,7 @@ def test_networks_cross_once_and_nothing_crosses_in_the_clear(office):
     assert b"annabel" not in traffic
     assert len(bytes_sent(office.site.sign("annabel", network=NETWORK[::-1]))) < 5000
     old_gallery = open_bundle(first).members["gallery.npz"]
-    assert office.site.channel.pieces(old_gallery)[0][0] not in office.retained()
+    assert office.site.topics.pieces(old_gallery)[0][0] not in office.retained()
 
 
 def test_an_old_update_changes_nothing(office, capsys):
@@ -123,12 +123,12 @@ def test_an_old_update_changes_nothing(office, capsys):
 
 @pytest.mark.parametrize("part", ["head", "piece", "piece sealed by a stolen door"])
 def test_an_altered_update_changes_nothing_and_flashing_again_repairs_it(office, part):
-    channel, bundle = office.site.channel, office.site.sign("ann", "eve")
+    topics, bundle = office.site.topics, office.site.sign("ann", "eve")
     office.flash(bundle)
-    piece = channel.pieces(open_bundle(bundle).members["gallery.npz"])[0][0]
-    where = channel.head_topic if part == "head" else piece
+    piece = topics.pieces(open_bundle(bundle).members["gallery.npz"])[0][0]
+    where = topics.head_topic if part == "head" else piece
     payload = office.retained()[where]
-    forged = channel.seal(where, channel.unseal(where, payload)[::-1])
+    forged = topics.seal(where, topics.unseal(where, payload)[::-1])
     office.retain(where, forged if "stolen" in part else payload[:-1] + bytes([payload[-1] ^ 1]))
     door = office.switch_on("front")
     wait_for(lambda: "refused" in door.outcomes)
@@ -143,7 +143,7 @@ def test_a_lost_piece_is_reported_and_asked_for_again(office, monkeypatch):
     monkeypatch.setattr("edge_runtime.updates.receiver.RETRY_SECONDS", 0.1)
     bundle = office.site.sign("ann")
     office.flash(bundle)
-    piece = office.site.channel.pieces(open_bundle(bundle).members["gallery.npz"])[0][0]
+    piece = office.site.topics.pieces(open_bundle(bundle).members["gallery.npz"])[0][0]
     payload = office.retained()[piece]
     office.retain(piece, b"")
     door = office.switch_on("front")
@@ -167,7 +167,7 @@ def test_the_update_key_alone_cannot_enrol_anyone(office, tmp_path):
     door = office.switch_on("front")
     foreign = Site(tmp_path / "other").sign("eve")
     with Session(office.broker.settings) as session:
-        publish(session, office.site.channel, foreign, open_bundle(foreign))
+        publish(session, office.site.topics, foreign, open_bundle(foreign))
     wait_for(lambda: "refused" in door.outcomes)
     assert "not the trusted one" in door.reports[-1][1]
     assert door.admitted == ["ann", "bob"]
@@ -194,7 +194,7 @@ def test_a_flash_that_is_cut_off_leaves_the_last_update_and_no_litter(office):
                 raise KeyboardInterrupt
 
     with CutOff(office.broker.settings) as session, pytest.raises(KeyboardInterrupt):
-        publish(session, office.site.channel, path, open_bundle(path))
+        publish(session, office.site.topics, path, open_bundle(path))
     door = office.switch_on("front")
     wait_for(lambda: door.admitted == ["ann"])
     office.flash(office.site.sign("ann", "cy"))
@@ -203,17 +203,17 @@ def test_a_flash_that_is_cut_off_leaves_the_last_update_and_no_litter(office):
 
 def test_on_a_full_disk_the_leaver_is_out_but_the_door_does_not_confirm(office, capsys):
     office.flash(office.site.sign("ann", network=NETWORK[::-1]))
-    channel = office.site.channel
-    head = office.retained()[channel.head_topic]
-    office.retain(channel.head_topic, b"")
+    topics = office.site.topics
+    head = office.retained()[topics.head_topic]
+    office.retain(topics.head_topic, b"")
     door = office.switch_on("front")
     with no_room(100_000):
-        office.retain(channel.head_topic, head)
+        office.retain(topics.head_topic, head)
         wait_for(lambda: "unsaved" in door.outcomes)
     assert door.admitted == ["ann"]
     assert office.wait(0.3) == 1
     assert "is not saved" in capsys.readouterr().out
-    office.retain(channel.head_topic, head)
+    office.retain(topics.head_topic, head)
     assert office.wait() == 0
 
 
@@ -223,7 +223,7 @@ def test_a_confirmation_cannot_be_forged_or_borrowed(office, capsys):
     office.flash(office.site.sign("ann"))
     wait_for(lambda: front.admitted == ["ann"])
     status = wait_for(lambda: front.outcomes == ["taken", "taken"] and front.store.status)
-    proof = office.site.channel.proof(topic("front", "bundle"), status)
+    proof = office.site.topics.proof(topic("front", "bundle"), status)
     office.retain(topic("back", "bundle"), msgspec.json.encode(Confirmation(status, proof)))
     assert office.wait(0.3) == 1
     assert "unproven" in capsys.readouterr().out
@@ -286,7 +286,7 @@ def test_a_broker_that_forbids_writing_is_named(tmp_path, program, capsys):
         assert "the broker refused writing" in capsys.readouterr().err
 
 
-CHANNEL = Channel("ab" * 32, "cd" * 32)
+CHANNEL = UpdateTopics("ab" * 32, "cd" * 32)
 
 
 @given(st.binary(max_size=200), st.booleans())

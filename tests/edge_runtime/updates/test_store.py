@@ -8,8 +8,8 @@ import sys
 
 import pytest
 
-from edge_runtime.access.model import Rules
 from edge_runtime.bundle.archive import open_bundle
+from edge_runtime.bundle.roster import Rules
 from edge_runtime.errors import FacelatchError
 from edge_runtime.updates.store import peek
 from tests.sites import Door, Site, altered, no_room, read_all, template

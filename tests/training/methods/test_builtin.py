@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from edge_runtime.bundle.networks import Networks
 from edge_runtime.errors import FacelatchError
-from edge_runtime.networks import Networks
-from edge_runtime.scoring.builtin import BUILTIN_METHODS, Builtin
+from edge_runtime.methods.subspace import BUILTIN_METHODS, Subspace
 from tests.portraits import portraits, samples_of
 from training.methods import builtin
 from training.methods.builtin import builtin_trainer
@@ -18,7 +18,7 @@ def fewer_warps(monkeypatch):
 def enrol(method, people, photos=slice(3), **settings):
     trainer = builtin_trainer(method, "haar", settings)
     samples = samples_of(trainer, people, photos)
-    return trainer, samples, Builtin(fit_stage(trainer, samples), Networks())
+    return trainer, samples, Subspace(fit_stage(trainer, samples), Networks())
 
 
 @pytest.mark.parametrize("method", BUILTIN_METHODS)

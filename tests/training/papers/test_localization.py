@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from edge_runtime.scoring.standard_face import LANDMARKS
+from edge_runtime.methods.standard_face import LANDMARKS
 from training.papers.localization import MARGIN, LocalizationError, eye_error
 
 

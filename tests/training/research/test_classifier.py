@@ -7,7 +7,7 @@ import pytest
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 
-from edge_runtime.scoring.standard_face import LANDMARKS
+from edge_runtime.methods.standard_face import LANDMARKS
 from facelatch.research import FaceClassifier
 from tests.portraits import portraits
 from training.methods import builtin, fusion

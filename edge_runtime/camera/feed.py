@@ -1,0 +1,135 @@
+"""The newest frame of a camera that is reopened whenever it fails."""
+
+import math
+import threading
+import time
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import closing
+
+import numpy as np
+
+from edge_runtime.camera.frames import Frame, Frames, fitted, is_recording
+from edge_runtime.camera.opencv import recorded_frames, stream_frames, usb_frames
+from edge_runtime.camera.pi import pi_frames
+from edge_runtime.errors import FacelatchError
+from edge_runtime.settings.camera import PI_CAMERA, CameraSettings
+
+_FROZEN_SECONDS = 10.0
+# Longer than every time-out of the cameras themselves.
+_STUCK_SECONDS = 25.0
+_REOPEN_SECONDS = 1.0
+# A picture with less contrast than this is a dark night, whose frames may well be equal.
+_BLANK_LEVELS = 16
+
+
+def open_feed(settings: CameraSettings, spare_mib: float = math.inf) -> "Feed":
+    source = str(settings.source)
+    if is_recording(source):
+        return Feed(lambda: recorded_frames(settings), settings, live=False)
+    if source == PI_CAMERA:
+        return Feed(lambda: pi_frames(settings), settings)
+    if "://" in source:
+        return Feed(lambda: stream_frames(settings, spare_mib), settings)
+    return Feed(lambda: usb_frames(settings), settings)
+
+
+class Feed:
+    """Reads in a thread of its own, and holds one frame: an unread one is replaced."""
+
+    def __init__(
+        self,
+        frames: Callable[[], Frames],
+        settings: CameraSettings,
+        *,
+        live: bool = True,
+        frozen_seconds: float = _FROZEN_SECONDS,
+        stuck_seconds: float = _STUCK_SECONDS,
+    ) -> None:
+        self.live = live
+        self._frames = frames
+        self._settings = settings
+        self._frozen_seconds = frozen_seconds
+        self._stuck_seconds = stuck_seconds
+        self._error: str | None = None
+        self._newest: Frame | None = None
+        self._fingerprint: int | None = None
+        self._done = False
+        self._active_at = time.monotonic()
+        self._change = threading.Condition()
+        self._closing = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="camera", daemon=True)
+        self._thread.start()
+
+    @property
+    def stuck(self) -> bool:
+        """The driver does not return, so only a new process can help."""
+        return self.live and time.monotonic() - self._active_at > self._stuck_seconds
+
+    @property
+    def fault(self) -> str | None:
+        return "the camera's driver hangs. Check the cable." if self.stuck else self._error
+
+    @property
+    def ended(self) -> bool:
+        """A recording has been played to its end, or to a fault."""
+        return self._done and self._newest is None
+
+    def take(self, timeout: float) -> Frame | None:
+        with self._change:
+            self._change.wait_for(lambda: self._newest is not None or self._done, timeout)
+            frame, self._newest = self._newest, None
+        return frame
+
+    def frames(self, seconds: float) -> Iterator[Frame]:
+        """The frames of so many seconds from the first. For commands, which stop at a fault."""
+        end = math.inf
+        while not self.ended and not (self.live and self.fault) and time.monotonic() < end:
+            if frame := self.take(0.1):
+                end = min(end, time.monotonic() + seconds)
+                yield frame
+        if fault := self.fault:
+            raise FacelatchError(fault)
+
+    def close(self) -> None:
+        self._closing.set()
+        self._thread.join(2)
+
+    def _run(self) -> None:
+        while not self._closing.is_set():
+            self._active_at = time.monotonic()
+            try:
+                self._read()
+            except FacelatchError as error:
+                self._error = str(error)
+            # Drivers raise what they like, and the cure is the same.
+            except Exception as error:
+                self._error = f"the camera failed ({error!r}). Check the camera's settings."
+            if not self.live:
+                break
+            self._closing.wait(_REOPEN_SECONDS)
+        with self._change:
+            self._done = True
+            self._change.notify_all()
+
+    def _read(self) -> None:
+        changed_at = time.monotonic()
+        with closing(self._frames()) as frames:
+            for frame in frames:
+                if self._closing.is_set():
+                    return
+                self._active_at = now = time.monotonic()
+                # Rebound at once, so that a large picture is freed before the next is decoded.
+                frame = Frame(fitted(frame.image, self._settings), frame.seconds)
+                if not (self.live and self._repeats(frame)):
+                    changed_at, self._error = now, None
+                    with self._change:
+                        self._newest = frame
+                        self._change.notify_all()
+                elif now - changed_at > self._frozen_seconds:
+                    raise FacelatchError("the camera's picture is frozen. Restart the camera.")
+
+    def _repeats(self, frame: Frame) -> bool:
+        rows = np.ascontiguousarray(frame.image[::8])
+        last, self._fingerprint = self._fingerprint, zlib.crc32(rows.data)
+        return last == self._fingerprint and int(np.ptp(rows)) >= _BLANK_LEVELS

@@ -1,1 +1,0 @@
-"""Cameras, and the newest frame from one."""

@@ -1,1 +1,0 @@
-"""The running door: its settings, clock, bundle and main loop."""

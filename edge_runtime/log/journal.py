@@ -1,0 +1,205 @@
+"""Numbers each event, saves it in the background, and hands it to the outputs."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from edge_runtime.errors import FacelatchError
+from edge_runtime.log.database import Row, checksum
+from edge_runtime.log.events import EventType, Faults, encode, time_text
+from edge_runtime.log.storage import Loss, Storage, TryAgainError
+from edge_runtime.settings.outputs import LogSettings
+from edge_runtime.state_files import load_state, save_state
+
+PROGRESS_FILE = "progress.json"
+MAX_UNSAVED = 2000
+_BATCH = 50
+_RETRY_SECONDS = 2
+_EXPIRY_SECONDS = 3600
+
+
+class Progress(Struct):
+    """Kept beside the log, so that no seq is used twice even if the log is lost."""
+
+    seq: int = 0
+    running_seconds: float = 0
+    dropped: int = 0
+    # The last seq that each output has delivered.
+    cursors: dict[str, int] = {}
+
+
+class Journal:
+    """Any thread may `record`. While the disk fails, events wait in memory and still go out."""
+
+    def __init__(
+        self,
+        folder: Path,
+        door: str,
+        settings: LogSettings,
+        outputs: Iterable[str],
+        clock_trusted: Callable[[], bool],
+    ) -> None:
+        self.bundle_serial: int | None = None
+        self.faults = Faults(self.record)
+        # Each is set whenever there is more to read.
+        self.wakeups: list[threading.Event] = []
+        self._door = door
+        self._clock_trusted = clock_trusted
+        self._progress_path = folder / PROGRESS_FILE
+        self.progress = progress = load_state(self._progress_path, Progress) or Progress()
+        progress.cursors = {name: progress.cursors.get(name, progress.seq) for name in outputs}
+        self._storage = Storage(folder, settings, progress.cursors)
+        failure = self._catch_up_with_log()
+        self.last_seq = self._stored_seq = progress.seq
+        self.first_seq = progress.seq + 1
+        self._origin = time.monotonic() - progress.running_seconds
+        self._unsaved: deque[Row] = deque()
+        self._memory = threading.RLock()
+        self._disk = threading.Lock()
+        self._work = threading.Event()
+        self._closing = False
+        if failure:
+            self.faults.report("log", failure)
+        self._writer = threading.Thread(target=self._write, name="log", daemon=True)
+        self._writer.start()
+
+    @property
+    def running_seconds(self) -> float:
+        return time.monotonic() - self._origin
+
+    @property
+    def undelivered(self) -> int:
+        """By the output that is furthest behind."""
+        return self.last_seq - min(self.progress.cursors.values(), default=self.last_seq)
+
+    def record(self, kind: EventType, reason: str, **details: object) -> None:
+        with self._memory:
+            seq, now, trusted = self.last_seq + 1, time.time(), self._clock_trusted()
+            head = {"seq": seq, "time": time_text(now), "door": self._door, "type": kind}
+            tail = {"bundle_serial": self.bundle_serial, "clock_trusted": trusted}
+            body = encode({**head, "reason": reason, **details, **tail})
+            stamps = self.running_seconds, now if trusted else None
+            self._unsaved.append(Row(seq, body, checksum(seq, body), *stamps))
+            self.last_seq = seq
+            if len(self._unsaved) > MAX_UNSAVED:
+                lost = [self._unsaved.popleft().seq for _ in range(MAX_UNSAVED // 10)]
+                self._record_loss(
+                    Loss.of_all("not_saved", lost[0], lost[-1], self.progress.cursors)
+                )
+        self._work.set()
+
+    def after(self, seq: int, limit: int) -> list[Row]:
+        """The next events in order. One shows only when its seq can never be used again."""
+        if seq >= self.progress.seq:
+            return []
+        with self._disk:
+            try:
+                with self._storage.opened() as database:
+                    rows = database.after(seq, limit)
+            except FacelatchError as error:
+                self.faults.report("log", error)
+                if isinstance(error, TryAgainError):
+                    return []
+                rows = []
+            seq = rows[-1].seq if rows else seq
+            with self._memory:
+                waiting = (row for row in self._unsaved if seq < row.seq <= self.progress.seq)
+                return rows + list(islice(waiting, limit - len(rows)))
+
+    def delivered(self, output: str, seq: int) -> None:
+        if output in self.progress.cursors:
+            self.progress.cursors[output] = seq
+            self._work.set()
+
+    def close(self, seconds: float = 10) -> None:
+        self._closing = True
+        self._work.set()
+        self._writer.join(seconds)
+
+    def _catch_up_with_log(self) -> FacelatchError | None:
+        """After a power cut the log is newer than the progress file."""
+        progress, failure = self.progress, None
+        for _ in range(2):
+            try:
+                with self._storage.opened() as database:
+                    progress.seq = max(progress.seq, database.last_seq)
+                    progress.running_seconds = max(
+                        progress.running_seconds, database.running_seconds
+                    )
+                break
+            except FacelatchError as error:
+                failure = failure or error
+        return failure
+
+    def _record_loss(self, loss: Loss) -> None:
+        with self._memory:
+            self.progress.dropped += loss.undelivered
+            counts = {"count": loss.undelivered, "total": self.progress.dropped}
+            self.record(
+                "dropped", loss.reason, **counts, first_seq=loss.first_seq, last_seq=loss.last_seq
+            )
+
+    def _write(self) -> None:
+        self._on_disk(self._storage.check)
+        next_expiry, closing = 0.0, False
+        while not closing:
+            closing = self._closing
+            if time.monotonic() >= next_expiry:
+                next_expiry = time.monotonic() + _EXPIRY_SECONDS
+                now = time.time() if self._clock_trusted() else None
+                self._on_disk(partial(self._storage.expire, self.running_seconds, now))
+            self._save()
+            if not self._closing:
+                self._work.wait(_RETRY_SECONDS if self._unsaved else _EXPIRY_SECONDS)
+                self._work.clear()
+        with self._disk:
+            self._storage.close()
+
+    def _save(self) -> None:
+        while self._unsaved and self._on_disk(self._save_batch):
+            self.faults.clear("log")
+            self._release(self._stored_seq)
+        self._release(self.last_seq if self._unsaved and self.faults.current.get("log") else 0)
+
+    def _save_batch(self) -> None:
+        with self._memory:
+            batch = list(islice(self._unsaved, _BATCH))
+        self._storage.store(batch, self._stored_seq)
+        self._stored_seq = batch[-1].seq
+        with self._memory:
+            while self._unsaved and self._unsaved[0].seq <= self._stored_seq:
+                self._unsaved.popleft()
+
+    def _release(self, seq: int) -> None:
+        """Save the progress, then let the outputs see events up to `seq`."""
+        progress = self.progress
+        progress.running_seconds = round(self.running_seconds)
+        # Where the log failed, this file alone remembers which numbers were used.
+        sync = seq > max(self._stored_seq, progress.seq)
+        seq = max(seq, progress.seq)
+        with suppress(OSError):
+            save_state(self._progress_path, replace(progress, seq=seq), sync=sync)
+        if seq > progress.seq:
+            progress.seq = seq
+            for wakeup in self.wakeups:
+                wakeup.set()
+
+    def _on_disk(self, action: Callable[[], None]) -> bool:
+        with self._disk:
+            try:
+                action()
+            except FacelatchError as error:
+                self.faults.report("log", error)
+                return False
+            finally:
+                while self._storage.losses:
+                    self._record_loss(self._storage.losses.pop(0))
+        return True

@@ -1,0 +1,87 @@
+"""The working parts of the pipeline, built from a bundle or straight from training."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from edge_runtime.bundle.contents import Contents
+from edge_runtime.bundle.manifest import PEOPLE, Calibration
+from edge_runtime.bundle.networks import Networks
+from edge_runtime.decision.evidence import Thresholds
+from edge_runtime.errors import FacelatchError
+from edge_runtime.fusion.ranking import Fusion, Ranking
+from edge_runtime.methods.method import Method
+from edge_runtime.methods.sface import SFace
+from edge_runtime.methods.subspace import Subspace
+from edge_runtime.vision.face import Face, Localizer
+from edge_runtime.vision.haar import Haar
+from edge_runtime.vision.liveness import Liveness
+from edge_runtime.vision.warp import STANDARD_LANDMARKS
+from edge_runtime.vision.yunet import YuNet
+
+
+@dataclass(frozen=True)
+class Parts:
+    names: tuple[str, ...]
+    localizer: Localizer
+    method: Method
+    new_ranking: Callable[[], Ranking]
+    liveness: Liveness | None
+    thresholds: Thresholds
+    calibration: Calibration
+
+
+def load_parts(contents: Contents, networks: Networks) -> Parts:
+    recipe = contents.recipe
+    try:
+        # The largest network first, while the least else is in memory.
+        method = (SFace if recipe.method == "sface" else Subspace)(contents, networks)
+        people = contents.arrays(PEOPLE)
+        has_liveness = "liveness.onnx" in contents.members
+        return Parts(
+            tuple(person.name for person in recipe.people),
+            Haar() if recipe.localizer == "haar" else YuNet(networks.get(contents, "detector")),
+            method,
+            Fusion(contents),
+            Liveness(networks.get(contents, "liveness")) if has_liveness else None,
+            Thresholds(people["threshold"], recipe.calibration.score_per_decade, people["kin"]),
+            recipe.calibration,
+        )
+    except (FacelatchError, MemoryError):
+        raise
+    except Exception as error:  # ONNX Runtime's errors have no narrower common class.
+        raise _unusable(error) from error
+
+
+def self_test(parts: Parts) -> None:
+    """Run every network once on a made-up picture, and check that the answers fit together."""
+    image = np.random.default_rng(0).integers(0, 256, (320, 320, 3), np.uint8)
+    face = Face(np.array([20, 10, 72, 96], np.float32), STANDARD_LANDMARKS, 1.0).moved(1, (99, 99))
+    try:
+        parts.localizer.follow(image, face)
+        if parts.liveness and not np.isfinite(parts.liveness.log_odds(image, face)):
+            raise ValueError("liveness is not a number")
+        if not parts.names:
+            return
+        reading = parts.method.read(image, face)
+        parts.new_ranking().update(image, face, reading)
+        thresholds, people = parts.thresholds, (len(parts.names),)
+        if (
+            not reading.match.shape
+            == thresholds.scores.shape
+            == thresholds.lookalike_groups.shape
+            == people
+        ):
+            raise ValueError("its gallery and its people differ in number")
+        if np.isnan(thresholds.decades(reading.match)).any() or thresholds.score_per_decade <= 0:
+            raise ValueError("a score is not a number")
+    except Exception as error:
+        raise _unusable(error) from error
+
+
+def _unusable(error: Exception) -> FacelatchError:
+    return FacelatchError(
+        f"The bundle does not run here ({type(error).__name__}: {error}). "
+        "Use one version of Facelatch on the desktop and the door, and train again."
+    )

@@ -1,0 +1,123 @@
+"""Watching the door's own health: its clock, bundle, memory and speed."""
+
+import time
+from collections.abc import Callable
+
+from edge_runtime.door.controller import Door
+from edge_runtime.host import system
+from edge_runtime.host.clock import Clock
+from edge_runtime.log.events import time_text
+from edge_runtime.log.journal import Journal
+from edge_runtime.outputs.topics import Health
+from edge_runtime.pipeline.parts import Parts
+from edge_runtime.settings.model import Settings
+from edge_runtime.updates.store import Active, BundleStore
+
+NO_TIME_SOURCE = (
+    "the clock cannot be trusted, so people with dates or hours are refused. "
+    "Give the door a time server or a real-time clock."
+)
+_SPEED_SECONDS = 5
+
+
+def bundle_trouble(active: Active[Parts], settings: Settings) -> str | None:
+    """Why a bundle that loads would still not let the right people in."""
+    if not active.roster.access(settings.name).has_rule:
+        return f"no rule names the door {settings.name}. Correct its name or the rules."
+    if not active.bundle.recipe.calibration.grants:
+        return "its false-accept budget is not backed by data, so it never grants. Train again."
+    if settings.recognition.liveness and active.loaded.liveness is None:
+        return "it has no liveness network, so it never grants. Train again with that model."
+    if active.bundle.manifest.serial < active.roster.serial:
+        return "the newest bundle is not in use, only its roster. Flash again."
+    return None
+
+
+class Monitor:
+    def __init__(
+        self,
+        settings: Settings,
+        journal: Journal,
+        clock: Clock,
+        store: BundleStore[Parts],
+        door: Door | None,
+        paused: Callable[[], bool],
+    ) -> None:
+        self._settings = settings
+        self._journal = journal
+        self._clock = clock
+        self._store = store
+        self._door = door
+        self._paused = paused
+        self._started_at = self._window_start = time.monotonic()
+        self._frames, self._busy_seconds = 0, 0.0
+        self._fps = self._frame_ms = self._memory_mib = 0.0
+        self._temperature_c: float | None = None
+        self._needs_clock = False
+        self._was_trusted = clock.trusted()
+        self.note_bundle()
+
+    def note_frame(self, busy_seconds: float) -> None:
+        self._frames += 1
+        self._busy_seconds += busy_seconds
+
+    def note_bundle(self) -> None:
+        active = self._store.active
+        self._journal.bundle_serial = self._clock.bundle_serial = active.bundle.manifest.serial
+        self._needs_clock = active.roster.access(self._settings.name).needs_clock
+        self._journal.faults.update("bundle", bundle_trouble(active, self._settings))
+        system.release_free_memory()
+
+    def poll(self) -> None:
+        self._watch_clock()
+        self._watch_memory()
+        self._temperature_c = system.temperature_c()
+        now = time.monotonic()
+        if now - self._window_start >= _SPEED_SECONDS:
+            self._fps = round(self._frames / (now - self._window_start), 1)
+            self._frame_ms = round(1000 * self._busy_seconds / max(self._frames, 1), 1)
+            self._window_start, self._frames, self._busy_seconds = now, 0, 0.0
+
+    def health(self) -> Health:
+        now, active, journal = time.monotonic(), self._store.active, self._journal
+        state = self._door.state if self._door else None
+        return Health(
+            door=self._settings.name,
+            bundle_serial=active.bundle.manifest.serial,
+            people=len(active.roster.people),
+            time=time_text(time.time()),
+            uptime_seconds=int(now - self._started_at),
+            clock_trusted=self._clock.trusted(),
+            faults=journal.faults.current,
+            paused=self._paused(),
+            unlocked=state is not None and state.unlocked(now),
+            open=state.open if state else None,
+            alarm=state.alarm if state else None,
+            fps=self._fps,
+            frame_ms=self._frame_ms,
+            memory_mib=self._memory_mib,
+            temperature_c=self._temperature_c,
+            undelivered=journal.undelivered,
+            dropped=journal.progress.dropped,
+        )
+
+    def _watch_clock(self) -> None:
+        if jump := self._clock.poll():
+            self._journal.record("clock", "jumped", seconds=round(jump))
+        trusted = self._clock.trusted()
+        if trusted != self._was_trusted:
+            self._was_trusted = trusted
+            self._journal.record("clock", "trusted" if trusted else "untrusted")
+        wanting = self._needs_clock and not trusted
+        self._journal.faults.update("clock", NO_TIME_SOURCE if wanting else None)
+
+    def _watch_memory(self) -> None:
+        budget = self._settings.recognition.memory_mib
+        if system.memory_mib() > budget:
+            system.release_free_memory()
+        self._memory_mib = system.memory_mib()
+        if self._memory_mib > budget:
+            advice = "Use smaller frames, or raise memory_mib."
+            self._journal.faults.report("memory", f"over the budget of {budget} MiB. {advice}")
+        elif self._memory_mib < 0.97 * budget:
+            self._journal.faults.clear("memory")

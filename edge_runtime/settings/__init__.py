@@ -1,0 +1,1 @@
+"""A door's settings file, section by section."""

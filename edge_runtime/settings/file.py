@@ -1,0 +1,150 @@
+"""Reading the settings file, and naming what is wrong with it."""
+
+import argparse
+import difflib
+import os
+import tomllib
+import unicodedata
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, get_args
+
+import msgspec
+from msgspec.structs import fields, replace
+
+from edge_runtime.errors import FacelatchError
+from edge_runtime.settings.camera import PI_CAMERA
+from edge_runtime.settings.model import Settings
+from edge_runtime.settings.section import Section
+
+DEFAULT_PATH = Path("/etc/facelatch/door.toml")
+_SECRETS = {"password", "source"}
+
+
+def add_config_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--config",
+        type=Path,
+        default=DEFAULT_PATH,
+        metavar="FILE",
+        help="the door's settings (default: %(default)s)",
+    )
+
+
+def load_settings(path: Path) -> Settings:
+    """The checked settings, with relative paths taken from the file's own folder."""
+    return _anchored(check_settings(read_table(path), path), path.absolute().parent)
+
+
+def read_table(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise FacelatchError(
+            f"{path}: {error.strerror}. Name the door's settings with --config."
+        ) from error
+    except UnicodeDecodeError:
+        raise FacelatchError(f"{path}: not UTF-8 text. Save it as UTF-8.") from None
+    except (ValueError, RecursionError) as error:
+        raise FacelatchError(
+            f"{path}: {error}. Write each key once, as key = value with plain spaces, text in "
+            "straight quotes (single ones if it has a backslash), true and false in lower case, "
+            "and a point in decimals."
+        ) from None
+
+
+def check_settings(table: dict[str, Any], origin: object) -> Settings:
+    """The checked settings, with paths as written. Errors start with `origin`."""
+    if problem := next(_problems(table, Settings, ""), None):
+        raise FacelatchError(f"{origin}: {problem}")
+    settings = msgspec.convert(table, Settings)
+    if problem := next(_conflicts(settings), None):
+        raise FacelatchError(f"{origin}: {problem}")
+    return replace(settings, name=unicodedata.normalize("NFC", settings.name.strip()))
+
+
+def _problems(table: dict[str, Any], section: type[Section], prefix: str) -> Iterator[str]:
+    for key in table:
+        if key not in section.__struct_fields__:
+            yield f"{prefix}{key} is not a setting. {_advice(key, section)}"
+    for field in fields(section):
+        inner = next(_within(field.type, Section), None)
+        label = f"[{field.name}]" if inner else prefix + field.name
+        value = table.get(field.name)
+        if inner and (value is not None or field.required):
+            if isinstance(value, dict | None):
+                yield from _problems(value or {}, inner, f"{label} ")
+            else:
+                yield f"{field.name} is a section. Write {label} on a line, and its keys below."
+        elif value is not None:
+            try:
+                msgspec.convert(value, field.type)
+            except msgspec.ValidationError:
+                shown = "" if field.name in _SECRETS else f", not {value!r:.60}"
+                expected = _expected(field.type)
+                quoted = isinstance(value, str) and '"' not in expected and "quotes" not in expected
+                yield f"{label} must be {expected}{shown}.{' Use no quotes.' if quoted else ''}"
+        elif field.required:
+            yield f"{label} is missing. Add it: {_expected(field.type)}."
+
+
+def _within(annotation: Any, kind: type) -> Iterator[Any]:
+    """The subclasses and instances of `kind` in a type annotation, the outermost first."""
+    if isinstance(annotation, kind) or annotation in kind.__subclasses__():
+        yield annotation
+    for argument in reversed(get_args(annotation)):
+        yield from _within(argument, kind)
+
+
+def _expected(annotation: Any) -> str:
+    return str(next(_within(annotation, msgspec.Meta)).description)
+
+
+def _advice(key: str, section: type[Section]) -> str:
+    if key in Settings.__struct_fields__:
+        return "Move it to the top of the file, above every [section]."
+    for field in fields(Settings):
+        inner = next(_within(field.type, Section), None)
+        if inner and key in inner.__struct_fields__:
+            return f"Move it under [{field.name}]."
+    if close := difflib.get_close_matches(key.lower(), section.__struct_fields__, 1):
+        return f"Did you mean {close[0]}?"
+    return f"Delete it, or use one of: {', '.join(section.__struct_fields__)}."
+
+
+def _conflicts(settings: Settings) -> Iterator[str]:
+    users: dict[int, str] = {}
+    for name, pin in settings.door.pins.items() if settings.door else ():
+        if users.setdefault(pin, name) != name:
+            yield f"[door] {users[pin]} and {name} are both {pin}. Give each a pin of its own."
+    if (door := settings.door) and door.relay_active == "high" and door.relay_pin in (2, 3):
+        yield (
+            f"[door] the board pulls GPIO {door.relay_pin} high, which would unlock whenever "
+            "Facelatch is not running. Use a relay_pin from 9 to 27."
+        )
+    if mqtt := settings.mqtt:
+        if mqtt.password and not mqtt.username:
+            yield "[mqtt] has a password and no username. Add the username."
+        if mqtt.ca_file and not mqtt.encrypted:
+            yield "[mqtt] has a ca_file and tls = false. Delete one of them."
+
+
+def _anchored(settings: Settings, folder: Path) -> Settings:
+    def anchor(path: str) -> str:
+        return str(folder / os.path.expanduser(path))  # noqa: PTH111 (Path's version can raise)
+
+    source = str(settings.camera.source)
+    if source.isascii() and source.isdecimal() and not (folder / source).exists():
+        source = f"/dev/video{source}"
+    elif source != PI_CAMERA and "://" not in source:
+        source = anchor(source)
+    mqtt = settings.mqtt
+    return replace(
+        settings,
+        bundle=anchor(settings.bundle),
+        trusted_key=anchor(settings.trusted_key),
+        state_dir=anchor(settings.state_dir),
+        update_key=settings.update_key and anchor(settings.update_key),
+        camera=replace(settings.camera, source=source),
+        mqtt=mqtt and replace(mqtt, ca_file=mqtt.ca_file and anchor(mqtt.ca_file)),
+    )

@@ -1,0 +1,55 @@
+"""The settings of one door."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from edge_runtime.bundle.memory import MemoryBudget
+from edge_runtime.settings.camera import CameraSettings
+from edge_runtime.settings.door import DoorSettings
+from edge_runtime.settings.outputs import LogSettings, MqttSettings, SerialSettings
+from edge_runtime.settings.section import Section, Switch, Text
+
+
+class RecognitionSettings(Section, frozen=True):
+    liveness: Switch = True
+    # Face width over the frame's shorter side. Lower opens from farther away, for passers-by too.
+    min_face: Annotated[
+        float, Meta(ge=0.04, le=0.6, description="a fraction of the frame from 0.04 to 0.6")
+    ] = 0.125
+    networks: Annotated[Literal["int8", "float"], Meta(description='"int8" or "float"')] = "int8"
+    threads: Annotated[int, Meta(ge=1, le=16, description="a whole number from 1 to 16")] = 1
+    memory_mib: Annotated[
+        int, Meta(ge=64, le=65536, description="a whole number of MiB from 64 to 65536")
+    ] = 128
+
+    @property
+    def budget(self) -> MemoryBudget:
+        return MemoryBudget(self.memory_mib, self.networks)
+
+
+class ClockSettings(Section, frozen=True):
+    # A battery-backed clock is fitted and was set, so it may stand in for a time server.
+    real_time_clock: Switch = False
+
+
+class Settings(Section, frozen=True):
+    name: Annotated[
+        str,
+        Meta(
+            pattern=r"\A(?=\s*\S)[^\x00]{1,64}\Z",
+            description="the door's name in quotes, of 1 to 64 characters",
+        ),
+    ]
+    bundle: Text
+    trusted_key: Text
+    state_dir: Text
+    camera: CameraSettings
+    # The site's secret that decrypts updates from the broker. Without it the door takes none.
+    update_key: Text | None = None
+    recognition: RecognitionSettings = RecognitionSettings()
+    door: DoorSettings | None = None
+    mqtt: MqttSettings | None = None
+    serial: SerialSettings | None = None
+    log: LogSettings = LogSettings()
+    clock: ClockSettings = ClockSettings()

@@ -1,0 +1,143 @@
+"""Bundles on the door's disk.
+
+A member is kept once under its hash, so a change of people writes no network again. A bundle
+exists from the moment that its signed manifest does, which is written last and in one step.
+"""
+
+import hashlib
+import zipfile
+from collections.abc import Callable, Container, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+
+from edge_runtime.bundle.archive import (
+    MANIFEST,
+    SIGNATURE,
+    SIGNATURE_BYTES,
+    Bundle,
+    explaining,
+    member_chunks,
+    verified_manifest,
+)
+from edge_runtime.bundle.contents import describe
+from edge_runtime.bundle.keys import key_hex
+from edge_runtime.bundle.manifest import Manifest, Member
+from edge_runtime.errors import FacelatchError
+from edge_runtime.files import replacing, write_atomically
+from edge_runtime.limits import MAX_MANIFEST_BYTES
+
+_PRIVATE = 0o640
+
+# Yields the bytes of the member with this name, a little at a time.
+Fetch = Callable[[str, Member], Iterable[bytes]]
+
+
+@dataclass(frozen=True)
+class Signed:
+    """A manifest whose signature has been checked against the trusted key."""
+
+    manifest: Manifest
+    # The signature, then the manifest as it was signed.
+    raw: bytes
+
+    @staticmethod
+    def verify(source: Path, raw: bytes, key: Ed25519PublicKey) -> "Signed":
+        signature, text = raw[:SIGNATURE_BYTES], raw[SIGNATURE_BYTES:]
+        try:
+            return Signed(verified_manifest(source, text, signature, key), raw)
+        except (ValueError, RecursionError, msgspec.DecodeError) as error:
+            raise FacelatchError(
+                f"{source}: its manifest is altered or damaged ({error}). Flash again."
+            ) from None
+
+    @staticmethod
+    def of_file(path: Path, key: Ed25519PublicKey) -> "Signed":
+        """Reads the manifest alone, which takes far less time than checking the whole file."""
+        with explaining(path), zipfile.ZipFile(path) as archive:
+            signature = b"".join(member_chunks(archive, SIGNATURE, SIGNATURE_BYTES))
+            text = b"".join(member_chunks(archive, MANIFEST, MAX_MANIFEST_BYTES))
+            return Signed.verify(path, signature + text, key)
+
+
+def members_of_file(path: Path) -> Fetch:
+    def fetch(name: str, member: Member) -> Iterator[bytes]:
+        with explaining(path), zipfile.ZipFile(path) as archive:
+            yield from member_chunks(archive, name, member.size)
+
+    return fetch
+
+
+class BundleFolder:
+    def __init__(self, state_dir: Path, key: Ed25519PublicKey) -> None:
+        self.folder = state_dir / "bundles"
+        self.signer = key_hex(key)
+        self._key = key
+        # Serials count per key, so a re-keyed door starts afresh.
+        self._suffix = f".{self.signer[:16]}.manifest"
+
+    def serials(self) -> list[int]:
+        """Newest first."""
+        stems = (path.name.removesuffix(self._suffix) for path in self.folder.glob("*.manifest"))
+        return sorted((int(stem) for stem in stems if stem.isdecimal()), reverse=True)
+
+    def signed(self, serial: int) -> Signed:
+        path = self._manifest_path(serial)
+        with explaining(path):
+            return Signed.verify(path, path.read_bytes(), self._key)
+
+    def holds(self, member: Member) -> bool:
+        try:
+            with (self.folder / member.sha256).open("rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest() == member.sha256
+        except OSError:
+            return False
+
+    def stock(self, manifest: Manifest, fetch: Fetch, known: Container[Member] = ()) -> None:
+        """Fetch and check each member that is missing or damaged. `known` ones are not read."""
+        for name, member in manifest.members.items():
+            if member in known or self.holds(member):
+                continue
+            digest = hashlib.sha256()
+            with replacing(self.folder / member.sha256, _PRIVATE) as file:
+                for chunk in fetch(name, member):
+                    digest.update(chunk)
+                    file.write(chunk)
+                if digest.hexdigest() != member.sha256:
+                    raise FacelatchError(f"{name}: does not match its signed hash. Flash again.")
+
+    def bundle(self, signed: Signed) -> Bundle:
+        manifest = signed.manifest
+
+        def read(name: str) -> bytes:
+            path = self.folder / manifest.members[name].sha256
+            with suppress(OSError):
+                data = path.read_bytes()
+                if describe(data) == manifest.members[name]:
+                    return data
+            raise FacelatchError(f"{path}: the stored {name} is damaged or missing. Flash again.")
+
+        signature, text = signed.raw[:SIGNATURE_BYTES], signed.raw[SIGNATURE_BYTES:]
+        return Bundle(manifest.recipe, manifest.members, read, manifest, text, signature)
+
+    def commit(self, signed: Signed) -> None:
+        write_atomically(self._manifest_path(signed.manifest.serial), signed.raw, _PRIVATE)
+
+    def keep_only(self, serials: Iterable[int], arriving: Manifest | None = None) -> None:
+        """Delete every other bundle, and whatever an interrupted update left behind."""
+        kept = {member.sha256 for member in arriving.members.values()} if arriving else set()
+        for serial in serials:
+            with suppress(FacelatchError):
+                kept |= {member.sha256 for member in self.signed(serial).manifest.members.values()}
+            kept.add(self._manifest_path(serial).name)
+        # Manifests go first, so that none outlives its members.
+        for path in sorted(self.folder.glob("*"), key=lambda path: path.suffix != ".manifest"):
+            if path.name not in kept:
+                with suppress(OSError):
+                    path.unlink()
+
+    def _manifest_path(self, serial: int) -> Path:
+        return self.folder / f"{serial}{self._suffix}"

@@ -1,0 +1,75 @@
+"""The site's private signing key, and what derives from it."""
+
+import argparse
+from pathlib import Path
+
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.hazmat.primitives.serialization import load_pem_private_key
+
+from edge_runtime.errors import FacelatchError
+from edge_runtime.files import write_atomically
+from edge_runtime.updates.topics import derive_key
+
+
+def default_key_path() -> Path:
+    """Outside any project folder, so that it is not shared along with photos or bundles."""
+    return Path.home() / ".facelatch" / "signing.key"
+
+
+def add_key_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--key",
+        type=Path,
+        default=default_key_path(),
+        metavar="FILE",
+        help="the site's signing key (default: ~/.facelatch/signing.key)",
+    )
+
+
+def load_signing_key(path: Path) -> Ed25519PrivateKey:
+    advice = "Name the signing key with --key, or restore it from its backup."
+    try:
+        key = load_pem_private_key(path.read_bytes(), None)
+    except OSError as error:
+        raise FacelatchError(f"{path}: {error.strerror}. {advice}") from error
+    except (ValueError, TypeError, UnsupportedAlgorithm) as error:
+        raise FacelatchError(f"{path}: not a signing key. {advice}") from error
+    if not isinstance(key, Ed25519PrivateKey):
+        raise FacelatchError(f"{path}: not an Ed25519 key. {advice}")
+    return key
+
+
+def serial_record(key_path: Path) -> Path:
+    return Path(f"{key_path}.serial")
+
+
+def last_serial(key_path: Path) -> int:
+    """The serial of the last bundle that this key signed here, or 0."""
+    record = serial_record(key_path)
+    try:
+        return int(record.read_bytes()) if record.exists() else 0
+    except ValueError:
+        raise FacelatchError(f"{record}: not a serial. Check the clock and delete it.") from None
+
+
+def ensure_key(path: Path) -> Ed25519PrivateKey:
+    """Load the signing key, making it and `PATH.pub` on first use."""
+    pem = serialization.Encoding.PEM
+    if not path.exists():
+        private = Ed25519PrivateKey.generate().private_bytes(
+            pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+        )
+        write_atomically(path, private, 0o600)
+    key = load_signing_key(path)
+    public = key.public_key().public_bytes(pem, serialization.PublicFormat.SubjectPublicKeyInfo)
+    public_path = Path(f"{path}.pub")
+    if not public_path.exists() or public_path.read_bytes() != public:
+        write_atomically(public_path, public)
+    return key
+
+
+def update_key_text(signing_key: Ed25519PrivateKey) -> str:
+    """The secret that the site's doors share. It is derived, so it needs no backup of its own."""
+    return derive_key(signing_key.private_bytes_raw(), b"facelatch update key").hex()

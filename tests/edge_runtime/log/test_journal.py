@@ -1,0 +1,159 @@
+import json
+import sqlite3
+import time
+from contextlib import closing
+
+import pytest
+
+from edge_runtime.log.journal import MAX_UNSAVED, Journal
+from edge_runtime.log.review import read_events, verify
+from edge_runtime.outputs.outbox import Outbox
+from edge_runtime.settings.outputs import LogSettings
+from tests.brokers import wait_for
+
+DAY = 86400
+
+
+def open_journal(folder, trusted=True, outputs=("mqtt",), **bounds):
+    return Journal(folder, "front", LogSettings(**bounds), outputs, lambda: trusted)
+
+
+def fill(folder, count, delivered=0, **options):
+    with closing(open_journal(folder, **options)) as journal:
+        for index in range(count):
+            journal.record("visit", "recognized", person=f"person {index}")
+            if index % 1000 == 999:
+                wait_for(lambda: journal.progress.seq >= journal.last_seq)
+        journal.delivered("mqtt", delivered)
+
+
+def take_all(journal):
+    wait_for(lambda: journal.progress.seq == journal.last_seq)
+    outbox, events = Outbox(journal, "mqtt"), []
+    while batch := outbox.take(100):
+        events += batch
+    return events
+
+
+def of_type(events, kind):
+    return [event for event in events if event["type"] == kind]
+
+
+def test_numbers_go_on_after_a_restart_and_only_the_undelivered_go_out_late(tmp_path):
+    fill(tmp_path, 5, delivered=3)
+    with closing(open_journal(tmp_path)) as journal:
+        journal.bundle_serial = 77
+        journal.record("started", "ready")
+        events = take_all(journal)
+    assert [(event["seq"], event["late"]) for event in events] == [(4, True), (5, True), (6, False)]
+    assert events[-1]["bundle_serial"] == 77
+
+
+def test_an_output_added_later_is_not_sent_the_history(tmp_path):
+    fill(tmp_path, 5, outputs=())
+    with closing(open_journal(tmp_path)) as journal:
+        assert take_all(journal) == []
+
+
+@pytest.mark.parametrize("content", [b"", b"\xff garbage"])
+def test_losing_the_progress_file_repeats_events_and_loses_none(tmp_path, content):
+    fill(tmp_path, 5, delivered=3)
+    (tmp_path / "progress.json").write_bytes(content)
+    with closing(open_journal(tmp_path)) as journal:
+        journal.record("started", "ready")
+        assert [event["seq"] for event in take_all(journal)] == [1, 2, 3, 4, 5, 6]
+
+
+def test_the_size_bound_holds_and_the_undelivered_are_counted(tmp_path):
+    fill(tmp_path, 3000, max_mib=0.25)
+    events = list(read_events(tmp_path))
+    assert (tmp_path / "events.sqlite").stat().st_size <= 0.25 * 2**20
+    assert of_type(events, "dropped")[-1]["total"] == events[0]["seq"] - 1 > 2000
+    assert verify(tmp_path).problems == []
+
+
+def test_pruning_what_nobody_waits_for_is_no_loss(tmp_path):
+    fill(tmp_path, 2000, max_mib=0.25, outputs=())
+    events = list(read_events(tmp_path))
+    assert events[0]["seq"] > 1
+    assert of_type(events, "dropped") == []
+
+
+@pytest.mark.parametrize(
+    ("trusted_then", "trusted_now", "kept"), [(True, True, 0), (True, False, 3), (False, True, 3)]
+)
+def test_only_trusted_dates_make_events_old(tmp_path, monkeypatch, trusted_then, trusted_now, kept):
+    fill(tmp_path, 3, delivered=3, trusted=trusted_then)
+    later = time.time() + 91 * DAY
+    monkeypatch.setattr(time, "time", lambda: later)
+    open_journal(tmp_path, trusted=trusted_now).close()
+    assert len(list(read_events(tmp_path))) == kept
+
+
+def test_a_door_without_a_clock_forgets_by_its_running_time(tmp_path):
+    fill(tmp_path, 3, delivered=1, trusted=False)
+    progress = json.loads((tmp_path / "progress.json").read_text())
+    (tmp_path / "progress.json").write_text(json.dumps({**progress, "running_seconds": 91 * DAY}))
+    open_journal(tmp_path, trusted=False).close()
+    (event,) = read_events(tmp_path)
+    assert (event["type"], event["reason"], event["count"]) == ("dropped", "too_old", 2)
+
+
+def test_a_ruined_log_is_set_aside_and_no_number_is_used_twice(tmp_path):
+    fill(tmp_path, 10, delivered=6)
+    (tmp_path / "events.sqlite").write_bytes(b"not a database" * 999)
+    with closing(open_journal(tmp_path)) as journal:
+        wait_for(lambda: journal.progress.dropped and not journal.faults.current)
+        events = take_all(journal)
+    assert (events[0]["seq"], events[0]["type"], events[0]["reason"]) == (11, "fault", "log")
+    assert [event["count"] for event in of_type(events, "dropped")] == [4]
+    assert (tmp_path / "events.damaged").read_bytes().startswith(b"not a database")
+    verdict = verify(tmp_path)
+    assert (verdict.problems, len(verdict.notes)) == ([], 1)
+
+
+def test_the_newest_events_of_a_damaged_log_are_still_delivered(tmp_path):
+    fill(tmp_path, 1000, delivered=900)
+    data = bytearray((tmp_path / "events.sqlite").read_bytes())
+    page = data.index(b'"person 300"') // 4096 * 4096
+    data[page : page + 4096] = b"\xff" * 4096
+    (tmp_path / "events.sqlite").write_bytes(data)
+    with closing(open_journal(tmp_path)) as journal:
+        wait_for(lambda: journal.last_seq >= 1003)
+        events = take_all(journal)
+    assert [event["seq"] for event in of_type(events, "visit")] == list(range(901, 1001))
+    assert [event["count"] for event in of_type(events, "dropped")] == [0]
+    assert verify(tmp_path).problems == []
+
+
+def test_an_altered_event_is_never_sent(tmp_path):
+    fill(tmp_path, 3)
+    with closing(sqlite3.connect(tmp_path / "events.sqlite")) as sql, sql:
+        sql.execute("UPDATE events SET body = replace(body, 'person 1', 'Mallory')")
+    with closing(open_journal(tmp_path)) as journal:
+        assert [event["seq"] for event in of_type(take_all(journal), "visit")] == [1, 3]
+
+
+def test_without_a_usable_file_events_go_out_from_bounded_memory_and_are_saved_later(tmp_path):
+    (tmp_path / "events.sqlite").mkdir()
+    with closing(open_journal(tmp_path)) as journal:
+        for _ in range(MAX_UNSAVED + 500):
+            journal.record("door", "opened")
+        events = take_all(journal)
+        assert "log" in journal.faults.current
+        assert len(events) <= MAX_UNSAVED
+        assert journal.progress.dropped + len(events) == journal.last_seq
+        (tmp_path / "events.sqlite").rmdir()
+        wait_for(lambda: not journal.faults.current)
+    assert len(list(read_events(tmp_path))) == len(events) + 1
+    assert verify(tmp_path).problems == []
+
+
+def test_a_log_from_a_newer_version_is_left_alone(tmp_path):
+    fill(tmp_path, 3)
+    with closing(sqlite3.connect(tmp_path / "events.sqlite")) as sql:
+        sql.execute("PRAGMA user_version = 2")
+    before = (tmp_path / "events.sqlite").read_bytes()
+    with closing(open_journal(tmp_path)) as journal:
+        assert "newer" in journal.faults.current["log"]
+    assert (tmp_path / "events.sqlite").read_bytes() == before

@@ -1,0 +1,219 @@
+"""Scenes at a door whose residents are 0001, 0004 and 0007 of NUAA."""
+
+import dataclasses
+import shlex
+import subprocess
+
+import cv2
+import numpy as np
+import pytest
+
+from benchmarks.scenes import cropped, frames_of, granted, grey, noisy, pasted, watch
+from edge_runtime.bundle.archive import open_bundle
+from edge_runtime.bundle.networks import Networks
+from edge_runtime.errors import FacelatchError
+from edge_runtime.pipeline.parts import load_parts, self_test
+from edge_runtime.pipeline.recognizer import Options, Recognizer
+from edge_runtime.reasons import Reason
+from edge_runtime.vision.photo import find_in_photo
+from edge_runtime.vision.tracker import MAX_TRACKS
+
+WALL = np.full((480, 640, 3), 170, np.uint8)
+
+
+@pytest.fixture(scope="module")
+def parts(nuaa_site):
+    return load_parts(open_bundle(nuaa_site.bundle), Networks())
+
+
+@pytest.fixture(scope="module")
+def clip(data):
+    return lambda name, kind="live": frames_of(data("nuaa") / kind / name[:4] / name)
+
+
+@pytest.fixture(scope="module")
+def resident(clip):
+    return clip("0004_01_06_03")
+
+
+@pytest.fixture(scope="module")
+def stranger(clip):
+    return clip("0012_01_07_03")
+
+
+@pytest.fixture(scope="module")
+def prints(data):
+    return [frames_of(path) for path in sorted(data("nuaa").glob("print/000[147]/*"))[::3]]
+
+
+def main_visit(visits):
+    return max(visits, key=lambda visit: visit.box[2])
+
+
+def head(parts, frame, times, height):
+    patch = cropped(frame, find_in_photo(parts.localizer, frame)[0], times)
+    return cv2.resize(patch, None, fx=height / len(patch), fy=height / len(patch))
+
+
+@pytest.mark.parametrize("precision", ["int8", "float"])
+def test_residents_get_in_on_other_dates_and_strangers_do_not(nuaa_site, data, precision):
+    parts = load_parts(open_bundle(nuaa_site.bundle), Networks(precision=precision))
+    self_test(parts)
+    for path in sorted(data("nuaa").glob("live/*/*")):
+        name = path.parent.name
+        assert granted(watch(parts, frames_of(path), 5)) == [name] * (name in parts.names), path
+
+
+def test_no_print_gets_in_however_it_is_shown(parts, prints):
+    random = np.random.default_rng(0)
+    for frames in prints:
+        face = find_in_photo(parts.localizer, frames[0])[0]
+        assert main_visit(watch(parts, frames, 5)).reason in (Reason.SPOOF, Reason.TOO_CLOSE)
+        for spoil in (
+            grey,
+            lambda frame: noisy(frame * 0.4, 5, random),
+            lambda frame, face=face: cropped(frame, face, 1.2),
+            lambda frame, face=face: cropped(frame, face, 1.8),
+        ):
+            assert not granted(watch(parts, map(spoil, frames), 5))
+
+
+@pytest.mark.parametrize("times", [1.2, 1.7])
+def test_a_live_stranger_does_not_vouch_for_a_photo_beside_them(parts, prints, stranger, times):
+    reasons = set()
+    for frames in prints:
+        held = [head(parts, frame, times, 150 * times) for frame in frames]
+        visits = watch(
+            parts, (pasted(s, h, 15, 150) for s, h in zip(stranger, held, strict=False)), 5
+        )
+        assert not granted(visits)
+        reasons |= {visit.reason for visit in visits}
+    assert Reason.SPOOF in reasons
+
+
+@pytest.mark.parametrize("noise", [0, 4])
+def test_a_frozen_picture_is_never_live(parts, resident, noise):
+    random = np.random.default_rng(0)
+    frames = [noisy(resident[0], noise, random) for _ in range(30)]
+    assert main_visit(watch(parts, frames)).reason is Reason.FROZEN
+    assert granted(watch(parts, frames, liveness=False)) == ["0004"]
+
+
+def test_nor_is_one_that_a_codec_refreshes(parts, data, program, tmp_path):
+    still = min((data("nuaa") / "live" / "0004" / "0004_01_00_01").iterdir())
+    encode = shlex.split("-t 3 -r 15 -vf noise=alls=6:allf=t -pix_fmt yuv420p -crf 30 -g 10")
+    ffmpeg = [program("ffmpeg"), "-v", "error", "-loop", "1", "-i", still]
+    subprocess.run([*ffmpeg, *encode, tmp_path / "frozen.mp4"], check=True)
+    assert main_visit(watch(parts, frames_of(tmp_path / "frozen.mp4"))).reason is Reason.FROZEN
+
+
+def test_a_grey_camera_is_blamed_and_not_the_resident(parts, resident):
+    assert main_visit(watch(parts, map(grey, resident))).reason is Reason.NO_COLOUR
+
+
+def test_without_a_liveness_model_only_an_explicit_choice_grants(parts, resident):
+    blind = dataclasses.replace(parts, liveness=None)
+    visit = main_visit(watch(blind, resident))
+    assert (visit.granted, visit.person, visit.reason) == (False, "0004", Reason.NO_LIVENESS_MODEL)
+    assert granted(watch(blind, resident, liveness=False)) == ["0004"]
+
+
+@pytest.mark.parametrize("position", [0, 1, 2, 7, 12])
+def test_one_frame_of_a_resident_opens_nothing(parts, resident, stranger, position):
+    frames = [*stranger[:position], resident[0], *stranger[position:12]]
+    visits = watch(parts, frames, liveness=False)
+    assert visits
+    assert not any(visit.granted or visit.person for visit in visits)
+
+
+def test_a_stranger_who_stays_a_minute_is_one_denial(parts, clip):
+    frames = clip("0013_01_07_03")
+    visits = watch(parts, (frames + frames[::-1]) * 5, fps=6, liveness=False)
+    assert [(visit.granted, visit.reason) for visit in visits] == [(False, Reason.UNKNOWN)]
+
+
+def test_someone_who_takes_anothers_place_gets_a_visit_of_their_own(parts, resident, clip, data):
+    talker = [cv2.resize(frame, (640, 480)) for frame in frames_of(data("video") / "bbaf2n.mpg")]
+    visits = watch(parts, [*talker[:15], *resident[:15], *clip("0007_01_05_03"), *talker[:15]])
+    near = [(visit.person, visit.granted) for visit in visits if visit.box[2] > 100]
+    assert near == [(None, False), ("0004", True), ("0007", True), (None, False)]
+
+
+def test_crossing_tracks_grant_the_resident_alone_and_once(parts, resident, stranger):
+    scene, places = [], []
+    for step, (one, other) in enumerate(zip(resident, stranger, strict=True)):
+        places.append(10 + 12 * step)
+        frame = pasted(WALL, head(parts, one, 1.5, 200), places[-1], 140)
+        scene.append(pasted(frame, head(parts, other, 1.5, 200), 450 - 12 * step, 150))
+    visits = watch(parts, scene, liveness=False)
+    (grant,) = [visit for visit in visits if visit.granted]
+    assert grant.person == "0004"
+    assert abs(grant.box[0] - places[grant.frame]) < 50
+    assert Reason.UNKNOWN in {visit.reason for visit in visits}
+
+
+def test_a_resident_gets_in_on_coming_near_and_not_by_walking_past(parts, resident):
+    far = [pasted(WALL, head(parts, f, 2, 110), 20 + 12 * i, 200) for i, f in enumerate(resident)]
+    assert [visit.reason for visit in watch(parts, far, liveness=False)] == [Reason.TOO_FAR]
+    visits = watch(parts, far[:20] + resident[20:])
+    assert granted(visits) == ["0004"]
+    assert main_visit(visits).frame >= 20
+
+
+def test_a_resident_who_is_covered_at_first_gets_in(parts, clip):
+    frames = clip("0007_01_00_02")
+    left, top, width, height = find_in_photo(parts.localizer, frames[0])[0].pixels
+    scarf = np.full((height, width, 3), 40, np.uint8)
+    covered = [pasted(frame, scarf, left, top + height * 45 // 100) for frame in frames[:20]]
+    assert granted(watch(parts, covered + frames[20:])) == ["0007"]
+
+
+def test_bad_light_lets_no_stranger_in(parts, stranger):
+    random = np.random.default_rng(0)
+    for spoil in (grey, lambda f: noisy(f * 0.15, 6, random), lambda f: noisy(f, 40, random)):
+        assert not any(visit.person for visit in watch(parts, map(spoil, stranger), liveness=False))
+
+
+def test_two_people_get_separate_tracks(parts, data):
+    frames = frames_of(data("video") / "head-pose-face-detection-female-and-male.gif")
+    left, right = sorted(watch(parts, frames, 5), key=lambda visit: visit.box)
+    assert left.track != right.track
+    assert left.box[0] + left.box[2] < right.box[0]
+
+
+def test_an_arrival_is_seen_at_once_even_behind_a_crowd(parts, resident, stranger):
+    recognizer = Recognizer(parts, Options(liveness=False), lambda name: None)
+    crowd, small = WALL, head(parts, stranger[0], 1.4, 78)
+    for index in range(20):
+        crowd = pasted(crowd, small, 64 * (index % 10), 400 * (index // 10))
+    for index in range(30):
+        assert recognizer.feed(WALL, index / 15) == []
+    recognizer.feed(crowd, 2)
+    assert len(recognizer.faces) == MAX_TRACKS
+    arriving = [pasted(crowd, head(parts, frame, 1.6, 260), 220, 110) for frame in resident[:15]]
+    visits = [v for i, frame in enumerate(arriving) for v in recognizer.feed(frame, 2.1 + i / 15)]
+    assert granted(visits) == ["0004"]
+    assert len(recognizer.faces) <= MAX_TRACKS
+
+
+def test_a_visit_is_granted_once_unless_retried_and_a_new_roster_holds_at_once(parts, resident):
+    recognizer = Recognizer(parts, Options(), lambda name: None)
+    frames = enumerate(resident)
+
+    def feed(count):
+        shown = (next(frames) for _ in range(count))
+        return [v for i, frame in shown for v in recognizer.feed(frame, i / 15) if v.person]
+
+    (first,) = feed(12)
+    recognizer.retry(first.track)
+    assert granted(feed(12)) == ["0004"]
+    recognizer.switch(parts, lambda name: Reason.REMOVED)
+    recognizer.retry(first.track)
+    assert [visit.reason for visit in feed(12)] == [Reason.REMOVED]
+
+
+def test_frames_of_any_size_are_taken_and_other_arrays_are_not(parts, resident):
+    sizes = [(1, 1), (3840, 2160), (7, 900), (640, 480), (50, 30)]
+    assert not granted(watch(parts, [cv2.resize(resident[0], size) for size in sizes]))
+    with pytest.raises(FacelatchError, match="uint8 BGR"):
+        watch(parts, [resident[0][..., 0]])

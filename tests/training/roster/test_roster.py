@@ -1,0 +1,162 @@
+import os
+import re
+from datetime import date
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from edge_runtime.bundle.roster import Person
+from edge_runtime.errors import FacelatchError
+from training.roster.site import read_site
+
+FOLDERS = ["Jose\u0301 O'Neil", "Ann", "李 Wei"]
+HEAD = "name,groups,valid_from,valid_until\n"
+CLEAN = (
+    HEAD + 'José O\'Neil,staff,,\nAnn,"staff,night shift",2097-01-02,2097-03-31\n李 Wei,staff,,\n'
+)
+PEOPLE = (
+    Person("José O'Neil", ("staff",)),
+    Person("Ann", ("night shift", "staff"), date(2097, 1, 2), date(2097, 3, 31)),
+    Person("李 Wei", ("staff",)),
+)
+RULES = 'timezone = "UTC"\n[[allow]]\ngroups = ["Staff", "night shift"]\ndoors = "*"\n'
+
+
+def read(folder, roster, rules=RULES, names=FOLDERS):
+    (folder / "people.csv").write_bytes(roster if isinstance(roster, bytes) else roster.encode())
+    if rules:
+        (folder / "rules.toml").write_text(rules)
+    return read_site(folder, names)
+
+
+def test_folders_alone_are_a_site(tmp_path):
+    site = read_site(tmp_path, FOLDERS)
+    assert site.people == tuple(Person(person.name) for person in PEOPLE)
+    assert (site.rules, site.notes) == (None, ())
+
+
+SAVED = {
+    "clean": CLEAN,
+    "semicolons": CLEAN.replace(",", ";"),
+    "tabs": CLEAN.replace(",", "\t").replace("staff\tnight", "staff|night"),
+    "mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "capitals": CLEAN.upper(),
+    "title": "Name,,,\nStaff list; 2097,,,\n,,,\n" + CLEAN,
+    "separator line": "sep=;\n" + CLEAN.replace(",", ";"),
+    "empty rows and columns": "".join(f",{line},,\n,,,\n\n" for line in CLEAN.splitlines()),
+    "spaces": CLEAN.replace(",", ", ").replace("José ", "José\u00a0 "),
+    "headings": CLEAN.replace(HEAD, "Name,Group,Valid From,valid-until (yyyy-mm-dd)\n"),
+    "typography": CLEAN.replace("é", "e\u0301").replace("'", "’"),
+    "short rows": CLEAN.replace(",,\n", "\n"),
+    "twice": CLEAN + CLEAN,
+    "day first": CLEAN.replace("from", "from (dd.mm.yyyy)").replace("2097-01-02", "02.01.2097"),
+    "month first": CLEAN.replace("from", "from (M/D/Y)").replace("2097-01-02", "1/2/97"),
+}
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_reads_the_same_however_it_was_saved(tmp_path, form):
+    site = read(tmp_path, SAVED[form])
+    assert (site.people, site.notes) == (PEOPLE, ())
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("2097/3/31", "31.03.2097", "3/31/2097", "31/03/2097", "20970331", "31-Mar-97"),
+        *("2097-03-31 00:00:00", "2097-03-31T00:00:00Z", "3/31/2097 12:00:00 AM"),
+        *("31 March 2097", '"Sunday, March 31st, 2097"'),
+    ],
+)
+def test_a_date_with_one_reading_is_read(tmp_path, text):
+    assert read(tmp_path, CLEAN.replace("2097-03-31", text)).people == PEOPLE
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("2097-03-31", "03/04/2097", "row 3: valid_until '03/04/2097' could be 2097-03-04 or"),
+        ("2097-03-31", "31.03.27", "could be 2027-03-31 or 2031-03-27"),
+        ("2097-03-31", "2097-02-30", "is not a date"),
+        ("2097-03-31", "28888888888888888888027-02-01", "is not a date"),
+        ("2097-03-31", "46477", "is not a date"),
+        ("2097-03-31", "2097-03-31 17:00", "is not a date"),
+        ("2097-03-31", "2096-03-31", "row 3: valid_until 2096-03-31 is before"),
+        ("Wei,staff", "Wei,staf", "row 4: the group 'staf' is not in rules.toml"),
+        ("Wei,staff", "Wei,2097-01-01", "row 4: the group '2097-01-01' is a date"),
+        ("2097-01-02,", "", "row 3: ends early, so 2097-03-31 could be"),
+        ("Ann", "Anne", "row 3: 'Anne' has no folder of photos"),
+        ("Ann", "", "row 3: has no name"),
+        ("李 Wei,staff,,\n", "", "has no row for the folder '李 Wei'"),
+        ("李 Wei", "ann", "row 4: 'ann' is in row 3 too"),
+        ("valid_until", "valid_untill", "the column 'valid_untill' would be ignored"),
+        ("valid_until", "bis", "the column 'bis' would be ignored"),
+        ("valid_until", "valid_from", "has valid_from twice"),
+        (",valid_until", "", "row 3: '2097-03-31' stands under no heading"),
+        ('shift"', "shift", "row 3: unexpected end of data"),
+        (HEAD, "", "has no column headed name"),
+    ],
+)
+def test_doubt_stops_training_with_the_row_and_the_cause(tmp_path, old, new, message):
+    with pytest.raises(FacelatchError, match="people.csv: .*" + re.escape(message)):
+        read(tmp_path, CLEAN.replace(old, new))
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
+def test_another_encoding_is_named(tmp_path, encoding):
+    with pytest.raises(FacelatchError, match="CSV UTF-8"):
+        read(tmp_path, CLEAN.encode(encoding, "replace"))
+
+
+@pytest.mark.parametrize("name", ["people.xlsx", "people.csv.txt", "people (1).csv", "Rules.txt"])
+def test_a_misnamed_file_is_not_passed_over(tmp_path, name):
+    (tmp_path / name).touch()
+    with pytest.raises(FacelatchError, match=r"only \w+\.\w+ is read"):
+        read_site(tmp_path, FOLDERS)
+
+
+def test_odd_names_stay_text(tmp_path):
+    names = ["a+b #1", "=SUM(A1)", "<b>", "two\nlines", "Иван, мл.", "#hash", "name"]
+    roster = "name,groups\n" + "".join(f'"{name}",staff\n' for name in names)
+    assert [person.name for person in read(tmp_path, roster, names=names).people] == names
+
+
+def test_notes_tell_what_may_surprise(tmp_path):
+    roster = "name,groups,valid_until,email,#birthday\nAnn,,2001-01-01,a@example.org,1990-01-01\n"
+    (tmp_path / "people.xlsx").touch()
+    os.utime(tmp_path / "people.xlsx", (4e9, 4e9))
+    notes = " ".join(read(tmp_path, roster, names=["Ann"]).notes)
+    for part in "'email' is not used", "Past valid_until", "In no group", "nobody is in", "xlsx is":
+        assert part in notes
+
+
+def test_the_removed_need_neither_row_nor_folder(tmp_path):
+    (tmp_path / "removed.txt").write_text("ann\r\n李 Wei\r\n", encoding="utf-8-sig")
+    site = read(tmp_path, CLEAN.replace("李 Wei,staff,,\n", ""), names=[FOLDERS[0], "李 Wei"])
+    assert site.people == PEOPLE[:1]
+
+
+def test_the_examples_in_the_docs_are_a_site(tmp_path, pytestconfig):
+    page = (pytestconfig.rootpath / "docs/site.md").read_text(encoding="utf-8")
+    roster, rules = (re.search(f"```{kind}\n(.*?)```", page, re.S)[1] for kind in ("csv", "toml"))
+    site = read(tmp_path, roster, rules, ["Ann Lee", "Bob Stone"])
+    assert site.people[1].valid_until == date(2027, 2, 5)
+    assert len(site.rules.permits) == 3
+
+
+def test_rules_need_a_roster(tmp_path):
+    (tmp_path / "rules.toml").write_text(RULES)
+    with pytest.raises(FacelatchError, match="nobody has a group"):
+        read_site(tmp_path, FOLDERS)
+
+
+@given(st.integers(0, len(CLEAN)), st.text(',;"\n\t -/1a#', max_size=3), st.integers(0, 3))
+def test_a_slip_never_loses_an_expiry(tmp_path_factory, position, typed, deleted):
+    roster = CLEAN[:position] + typed + CLEAN[position + deleted :]
+    try:
+        site = read(tmp_path_factory.mktemp("site"), roster)
+    except FacelatchError:
+        return
+    assert site.people[1].valid_until or "#" in typed

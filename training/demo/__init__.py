@@ -1,1 +1,0 @@
-"""A trial of the real commands on sample faces."""

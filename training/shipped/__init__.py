@@ -1,0 +1,1 @@
+"""Aggregates of public data sets that ship with the product."""
