@@ -11,7 +11,7 @@ import numpy as np
 
 from benchmarks.galleries import Photos
 from edge_runtime.arrays import unit
-from edge_runtime.methods.owners import first_few, sum_by_person
+from edge_runtime.methods.method import first_few, sum_by_person
 from training.calibration.cosine import Faces, calibrate_cosine
 from training.calibration.rebuild import is_for_tuning
 from training.enrolment.faces import Finder

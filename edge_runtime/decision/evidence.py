@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from edge_runtime.arrays import Array
+from edge_runtime.methods.method import Reading
 
 # The thresholds spend this share of the budget on a visit's first looks. Each later block of
 # looks gets a smaller share, and all shares sum to one, so no length of stay can overspend.
@@ -55,23 +56,32 @@ class Evidence:
     def __init__(self, thresholds: Thresholds) -> None:
         self._thresholds = thresholds
         self._window: deque[Array] = deque(maxlen=_WINDOW_LOOKS)
+        self._weights: deque[float] = deque(maxlen=_WINDOW_LOOKS)
+        self._each: Array = np.zeros(0)
         self.looks = 0
-        # The best person's evidence from the window, and from the last look alone.
+        # Whom the window most resembles, even below the threshold.
+        self.best: int | None = None
+        # That person's evidence from the window, and anybody's best from the last look alone.
         self.fused = self.latest = -math.inf
         # Who the window points to, the best first, once it is over the threshold.
         self.candidates: tuple[int, ...] = ()
+        # True when the last look by itself nearly matches the best candidate.
+        self.present = False
         # True when the candidates rest on the last look and at least one other.
         self.confirmed = False
 
-    def add(self, match: Array) -> None:
+    def add(self, reading: Reading | Array) -> None:
+        if not isinstance(reading, Reading):
+            reading = Reading(reading, reading, reading)
         self.looks += 1
-        self.candidates, self.confirmed = (), False
-        if not match.size:
+        self.candidates, self.present, self.confirmed = (), False, False
+        if not reading.match.size:
             return
-        self._window.append(self._thresholds.decades(match))
+        self._window.append(self._thresholds.decades(reading.match))
+        self._weights.append(reading.weight)
         rise = penalty(self.looks)
-        each = np.mean(self._window, axis=0) - rise
-        best = int(each.argmax())
+        each = self._each = np.average(self._window, axis=0, weights=self._weights) - rise
+        best = self.best = int(each.argmax())
         self.fused = float(each[best])
         self.latest = float(self._window[-1].max()) - rise
         if not self.fused > 0:
@@ -82,5 +92,17 @@ class Evidence:
         )
         rivals = close | (each > _PLAINLY)
         self.candidates = tuple(sorted(np.flatnonzero(rivals).tolist(), key=lambda i: -each[i]))
-        *earlier, present = (look[best] - rise > -_SLACK for look in self._window)
-        self.confirmed = bool(present) and any(earlier)
+        self.present = self.shows(best)
+        self.confirmed = self.supports(best)
+
+    def shows(self, person: int) -> bool:
+        """Whether the last look by itself nearly matches `person`."""
+        return bool(self._window) and self._nearly(self._window[-1], person)
+
+    def supports(self, person: int) -> bool:
+        """Whether the looks confirm `person`, whoever else they resemble."""
+        near = sum(self._nearly(look, person) for look in self._window)
+        return near >= 2 and self.shows(person) and bool(self._each[person] > 0)
+
+    def _nearly(self, look: Array, person: int) -> bool:
+        return bool(look[person] - penalty(self.looks) > -_SLACK)

@@ -1,7 +1,12 @@
-"""What every method gives the pipeline."""
+"""What every method gives the pipeline, and how each lays out its gallery.
+
+A gallery's rows are sorted by person. `owners` holds the index of each row's person.
+"""
 
 from dataclasses import dataclass
 from typing import Protocol
+
+import numpy as np
 
 from edge_runtime.arrays import Array
 from edge_runtime.vision.face import Face
@@ -20,6 +25,8 @@ class Reading:
     signature: Array
     # False when the picture is too poor for `match` to mean what calibration assumed.
     clear: bool = True
+    # How much this frame counts beside the visit's others. Only the ratios matter.
+    weight: float = 1.0
 
 
 class Method(Protocol):
@@ -27,3 +34,17 @@ class Method(Protocol):
     different_below: float
 
     def read(self, image: Array, face: Face) -> Reading: ...
+
+
+def first_templates(owners: Array) -> Array:
+    """Where each person's templates start."""
+    return np.flatnonzero(np.diff(owners, prepend=-1))
+
+
+def first_few(owners: Array, count: int) -> Array:
+    """Marks each person's first `count` rows."""
+    return np.arange(len(owners)) - np.searchsorted(owners, owners) < count
+
+
+def sum_by_person(rows: Array, owners: Array) -> Array:
+    return np.add.reduceat(rows, first_templates(owners))

@@ -6,8 +6,7 @@ from edge_runtime.arrays import Array
 from edge_runtime.bundle.contents import Contents
 from edge_runtime.bundle.manifest import GALLERY, PEOPLE
 from edge_runtime.bundle.networks import Networks
-from edge_runtime.methods.method import Reading
-from edge_runtime.methods.owners import first_templates
+from edge_runtime.methods.method import Reading, first_templates
 from edge_runtime.vision.face import Face
 from edge_runtime.vision.warp import align
 

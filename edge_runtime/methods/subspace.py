@@ -9,8 +9,7 @@ from edge_runtime.arrays import Array, unit
 from edge_runtime.bundle.contents import Contents
 from edge_runtime.bundle.manifest import GALLERY
 from edge_runtime.bundle.networks import Networks
-from edge_runtime.methods.method import Reading
-from edge_runtime.methods.owners import first_templates
+from edge_runtime.methods.method import Reading, first_templates
 from edge_runtime.methods.standard_face import standard_face, texture
 from edge_runtime.vision.face import Face
 

@@ -8,7 +8,7 @@ import numpy as np
 from edge_runtime.arrays import Array, unit
 from edge_runtime.bundle.manifest import Calibration
 from edge_runtime.decision.evidence import FIRST_LOOKS_SHARE
-from edge_runtime.methods.owners import first_few, sum_by_person
+from edge_runtime.methods.method import first_few, sum_by_person
 from training.calibration.result import Calibrated, one_in, rounded_up
 from training.shipped.strangers import Strangers, load_shipped
 

@@ -18,7 +18,7 @@ from edge_runtime.bundle.contents import pack_arrays
 from edge_runtime.bundle.networks import Network
 from edge_runtime.camera.recordings import listing
 from edge_runtime.files import write_atomically
-from edge_runtime.methods.owners import first_few, sum_by_person
+from edge_runtime.methods.method import first_few, sum_by_person
 from edge_runtime.vision.photo import find_in_photo
 from edge_runtime.vision.warp import align
 from export.cosine_scorer import Normalizer

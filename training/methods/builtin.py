@@ -13,7 +13,7 @@ from edge_runtime.arrays import Array, Arrays
 from edge_runtime.bundle.networks import Network
 from edge_runtime.errors import FacelatchError
 from edge_runtime.limits import MAX_BUNDLE_BYTES, MIB
-from edge_runtime.methods.owners import first_templates
+from edge_runtime.methods.method import first_templates
 from edge_runtime.methods.standard_face import TEXTURE_SIZE, area_masks, texture
 from edge_runtime.methods.subspace import best_match
 from edge_runtime.vision.face import Face

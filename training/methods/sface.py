@@ -8,7 +8,7 @@ import numpy as np
 
 from edge_runtime.arrays import Array, Arrays, unit
 from edge_runtime.bundle.networks import Network
-from edge_runtime.methods.owners import sum_by_person
+from edge_runtime.methods.method import sum_by_person
 from edge_runtime.vision.face import Face
 from edge_runtime.vision.warp import align
 from export.cosine_scorer import Normalizer

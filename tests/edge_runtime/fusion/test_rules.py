@@ -9,7 +9,7 @@ from edge_runtime.fusion.rules import (
     best_templates,
     frame_posterior,
 )
-from edge_runtime.methods.owners import first_templates
+from edge_runtime.methods.method import first_templates
 
 OWNERS = np.array([0, 0, 0, 1, 2, 2])
 

@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 
 from edge_runtime.arrays import Array, unit
 from edge_runtime.fusion.pose import interpolate_pose
-from edge_runtime.methods.owners import first_templates
+from edge_runtime.methods.method import first_templates
 from edge_runtime.methods.standard_face import TEXTURE_SIZE, texture
 from training.methods.builtin import BuiltinSettings
 from training.papers.poses import fit_pose_model, thumbnails_of
