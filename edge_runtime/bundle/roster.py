@@ -1,22 +1,19 @@
 """The roster and the rules, as the signed manifest carries them."""
 
 import unicodedata
-from datetime import date
+from collections.abc import Iterable
+from datetime import date, time
+from enum import Enum
+from typing import Literal
 
 from msgspec import Struct
 
 MINUTES_A_DAY = 24 * 60
 EVERY_DOOR = "*"
 
-
-class Person(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    name: str
-    groups: tuple[str, ...] = ()
-    valid_from: date | None = None
-    # The last day on which the person is let in.
-    valid_until: date | None = None
-    # Survives renaming. Empty in bundles of format 1.
-    id: str = ""
+# The length of a Wiegand frame, in bits.
+CardFormat = Literal[26, 34, 37]
+DEFAULT_CARD_FORMAT: CardFormat = 26
 
 
 class Span(Struct, frozen=True, forbid_unknown_fields=True):
@@ -29,7 +26,25 @@ class Span(Struct, frozen=True, forbid_unknown_fields=True):
     end: int
 
 
-class Permit(Struct, frozen=True, forbid_unknown_fields=True):
+class Person(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, gc=False):
+    name: str
+    groups: tuple[str, ...] = ()
+    valid_from: date | None = None
+    # The last day on which the person is let in.
+    valid_until: date | None = None
+    # Survives renaming. Empty in bundles of format 1.
+    id: str = ""
+    # When on those two days access begins and ends. None: the whole day counts.
+    from_time: time | None = None
+    until_time: time | None = None
+    # The person's own hours, which narrow what the rules allow. None: no limit.
+    hours: tuple[Span, ...] | None = None
+    # Both in the forms of decision/credentials.py, and empty for none.
+    card: str = ""
+    pin_hash: str = ""
+
+
+class Permit(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """Lets some groups through some doors. Group and door names are `folded`."""
 
     groups: tuple[str, ...]
@@ -37,12 +52,67 @@ class Permit(Struct, frozen=True, forbid_unknown_fields=True):
     # None: at any time, whatever the clock says.
     hours: tuple[Span, ...] | None = None
     on_holidays: bool = False
+    # Whatever their groups.
+    everyone: bool = False
 
 
-class Rules(Struct, frozen=True, forbid_unknown_fields=True):
+class Factors(Enum):
+    """What a door asks of one person."""
+
+    FACE_OR_CARD = "face or card"
+    FACE = "face"
+    FACE_AND_CARD = "face and card"
+    FACE_AND_PIN = "face and pin"
+    # Where a rule for each of the last two applies, or may apply.
+    FACE_CARD_AND_PIN = "face and card and pin"
+
+    @property
+    def named(self) -> frozenset[str]:
+        """The factors that count: some of "face", "card" and "pin"."""
+        return frozenset(self.value.split()[::2])
+
+    def met_by(self, shown: Iterable[str]) -> bool:
+        if self is Factors.FACE_OR_CARD:
+            return not self.named.isdisjoint(shown)
+        return self.named.issubset(shown)
+
+
+class Requirement(Struct, frozen=True, forbid_unknown_fields=True):
+    """Makes some doors ask for other factors than a face alone."""
+
+    doors: tuple[str, ...]
+    factors: Factors
+    # None: at any time.
+    hours: tuple[Span, ...] | None = None
+    # Whether `hours` are kept on holidays.
+    on_holidays: bool = True
+    # Applies at all times but `hours`.
+    outside: bool = False
+
+
+class UnlockSchedule(Struct, frozen=True, forbid_unknown_fields=True):
+    """Holds some doors unlocked, though never on a holiday."""
+
+    doors: tuple[str, ...]
+    hours: tuple[Span, ...]
+    # Only once somebody has been let in during the present span.
+    after_first_entry: bool = False
+
+
+class Rules(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     timezone: str
     permits: tuple[Permit, ...] = ()
     holidays: tuple[date, ...] = ()
+    requirements: tuple[Requirement, ...] = ()
+    unlock_schedules: tuple[UnlockSchedule, ...] = ()
+    card_format: CardFormat = DEFAULT_CARD_FORMAT
+
+    @property
+    def doors(self) -> frozenset[str]:
+        """Every door that a rule names."""
+        rules: tuple[Permit | Requirement | UnlockSchedule, ...]
+        rules = (*self.permits, *self.requirements, *self.unlock_schedules)
+        return frozenset(door for rule in rules for door in rule.doors) - {EVERY_DOOR}
 
 
 # Editors curl apostrophes, and text pasted from the web brings invisible characters along.
