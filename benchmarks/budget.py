@@ -13,11 +13,11 @@ from benchmarks.galleries import Photos
 from edge_runtime.arrays import unit
 from edge_runtime.methods.method import first_few, sum_by_person
 from training.calibration.cosine import Faces, calibrate_cosine
-from training.calibration.rebuild import is_for_tuning
 from training.enrolment.faces import Finder
 from training.evaluation.summary import Rate
 from training.methods.sface import SFaceTrainer
 from training.models import localizer_for
+from training.research.rebuild import is_for_tuning
 from training.train import DEFAULT_FALSE_ACCEPT
 
 # (residents, galleries)

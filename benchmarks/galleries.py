@@ -16,11 +16,11 @@ from edge_runtime.camera.recordings import listing
 from edge_runtime.pipeline.parts import Parts, load_parts
 from edge_runtime.vision.photo import find_in_photo
 from edge_runtime.vision.warp import align
-from training.calibration.rebuild import is_for_tuning
 from training.enrolment.enrol import NoUsablePhotoError
 from training.enrolment.folder import person_folders
 from training.models import localizer_for, network_graphs
 from training.photos import load_photo
+from training.research.rebuild import is_for_tuning
 from training.stages import Choices
 from training.train import Trained, train
 

@@ -2,11 +2,21 @@
 
 from collections.abc import Iterable, Sequence
 
+import numpy as np
+
 from edge_runtime.bundle.contents import Contents, pack_arrays
-from edge_runtime.bundle.manifest import GALLERY, PAIRS, PEOPLE, TABLES, LocalizerName, Recipe
+from edge_runtime.bundle.manifest import (
+    GALLERY,
+    PAIRS,
+    PEOPLE,
+    TABLES,
+    Calibration,
+    LocalizerName,
+    Recipe,
+)
 from edge_runtime.bundle.roster import Person, Rules
 from training.calibration.result import Calibrated
-from training.methods.base import Fitted
+from training.methods.base import Fitted, Sample, Trainer
 
 
 def assemble(
@@ -32,3 +42,10 @@ def assemble(
     }
     recipe = Recipe(method, localizer, tuple(people), calibrated.calibration, whole.settings, rules)
     return Contents.in_memory(recipe, files)
+
+
+def fit_stage(trainer: Trainer, samples: Sequence[Sample]) -> Contents:
+    """One stage alone, for experiments. It never grants."""
+    never = Calibrated(Calibration(0, 1, 0, "none"), *np.empty((4, 0)))
+    owners = Fitted(gallery={"owner": np.array([sample.person for sample in samples])})
+    return assemble("research", "yunet", (), None, [owners, trainer.fit(samples)], never)

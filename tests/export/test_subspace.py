@@ -7,7 +7,7 @@ from edge_runtime.errors import FacelatchError
 from edge_runtime.methods.subspace import by_area
 from export import subspace
 from tests.portraits import portraits, samples_of
-from training.methods.builtin import builtin_trainer
+from training.methods.registry import builtin_trainer
 from training.papers.mixtures import covariances_from, main_axes
 
 

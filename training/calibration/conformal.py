@@ -35,4 +35,5 @@ def calibrate_conformal(best_scores: Array, n_people: int, false_accept: float) 
         np.arange(n_people, dtype=np.int32),
         best_scores,
         np.zeros(0),
+        ["For a stricter rate, add --strangers or use sface."] * (supported > false_accept),
     )

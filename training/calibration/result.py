@@ -17,6 +17,8 @@ class Calibrated:
     other_scores: Array
     own_scores: Array
     notes: list[str] = field(default_factory=list)
+    # Who will be hard to recognize, the hardest first: why, and what to do about it.
+    hard: dict[str, str] = field(default_factory=dict)
 
 
 def one_in(rate: float) -> str:

@@ -1,6 +1,6 @@
 """What training asks of every method, and how `--set NAME=VALUE` changes its settings."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
 
@@ -9,6 +9,7 @@ import msgspec
 from edge_runtime.arrays import Array, Arrays
 from edge_runtime.errors import FacelatchError
 from edge_runtime.vision.face import Face
+from training.calibration.result import Calibrated
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +18,10 @@ class Sample:
 
     person: int
     features: Arrays
+
+
+def samples_of(people: Iterable[Iterable[Arrays]]) -> list[Sample]:
+    return [Sample(person, features) for person, own in enumerate(people) for features in own]
 
 
 @dataclass
@@ -37,6 +42,21 @@ class Trainer(Protocol):
 
     def fit(self, samples: Sequence[Sample]) -> Fitted:
         """Fit and export. `samples` are sorted by person, and people count from 0 without gaps."""
+
+
+class MethodTrainer(Trainer, Protocol):
+    @property
+    def signatures(self) -> Callable[[Sequence[Arrays]], Array] | None:
+        """Unit vectors that tell whose photo is whose. None for a method too weak for that."""
+
+    def calibrate(
+        self,
+        names: Sequence[str],
+        samples: Sequence[Sample],
+        strangers: Mapping[str, Sequence[Arrays]],
+        false_accept: float,
+    ) -> Calibrated:
+        """Each person's threshold. `strangers` holds the faces of the user's own strangers."""
 
 
 Settings = TypeVar("Settings", bound=msgspec.Struct)

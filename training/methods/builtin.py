@@ -19,7 +19,9 @@ from edge_runtime.methods.subspace import best_match
 from edge_runtime.vision.face import Face
 from export import subspace
 from export.subspace import Space
-from training.methods.base import Fitted, Sample, override
+from training.calibration.conformal import calibrate_conformal
+from training.calibration.result import Calibrated
+from training.methods.base import Fitted, Sample, samples_of
 from training.papers.localization import cut_patch, inner_face
 from training.papers.mixtures import covariances_from, fit_mixtures, log_densities, main_axes
 from training.papers.projections import fit_projection, whitening
@@ -41,9 +43,6 @@ class BuiltinSettings(Struct, frozen=True):
 
 
 SETTING_NAMES = frozenset(BuiltinSettings.__struct_fields__)
-SECOND_PAPER = BuiltinSettings(
-    areas=1, dimensions=9, components=1, warps=8, mixture_per="person", covariance_rank=144
-)
 
 # Projections are fitted on a sample of this many warps, so their cost stops growing.
 _FITTING_WARPS = 3600
@@ -60,6 +59,8 @@ _CHUNK = 256
 
 
 class BuiltinTrainer:
+    signatures = None
+
     def __init__(self, method: str, localizer_name: str, settings: BuiltinSettings) -> None:
         square = math.isqrt(settings.dimensions) ** 2 == settings.dimensions
         if method == "2dlda" and (settings.areas != 1 or not square):
@@ -105,6 +106,16 @@ class BuiltinTrainer:
             | {"owner": _owners(samples)},
             settings={"builtin": to_builtins(settings) | {"localization_error": ""}},
         )
+
+    def calibrate(
+        self,
+        names: Sequence[str],
+        samples: Sequence[Sample],
+        strangers: Mapping[str, Sequence[Arrays]],
+        false_accept: float,
+    ) -> Calibrated:
+        scores = self.stranger_scores(samples, samples_of(strangers.values()))
+        return calibrate_conformal(scores, len(names), false_accept)
 
     def stranger_scores(self, samples: Sequence[Sample], strangers: Sequence[Sample]) -> Array:
         """The best match of any photo of each resident, as if not enrolled, and each stranger.
@@ -189,13 +200,6 @@ class BuiltinTrainer:
         if rank < 1:
             return replace(settings, shrinkage=1.0)
         return replace(settings, covariance_rank=rank)
-
-
-def builtin_trainer(
-    method: str, localizer_name: str, settings: Mapping[str, Any]
-) -> BuiltinTrainer:
-    defaults = SECOND_PAPER if method == "2dlda" else BuiltinSettings()
-    return BuiltinTrainer(method, localizer_name, override(defaults, settings))
 
 
 def _best_matches(

@@ -1,6 +1,6 @@
 """Training what ranks people over a track: the weights, the outlier rejection and the filter."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import fields, replace
 from typing import Annotated, Any, Literal
 
@@ -15,8 +15,7 @@ from edge_runtime.fusion.pose import Eigenspaces
 from edge_runtime.fusion.ranking import FusionSettings
 from edge_runtime.methods.standard_face import TEXTURE_SIZE
 from edge_runtime.vision.face import Face
-from training.methods.base import Fitted, Sample, override
-from training.methods.builtin import builtin_trainer
+from training.methods.base import Fitted, Sample
 from training.papers import poses, transitions
 from training.papers.localization import cut_patch, inner_face
 from training.papers.projections import TwoDLDA
@@ -36,8 +35,6 @@ class FusionTraining(FusionSettings, frozen=True):
 
 
 SETTING_NAMES = frozenset(FusionTraining.__struct_fields__)
-FIRST_PAPER = FusionTraining(expression_weights=True, pose_weights=True, reject_outliers=True)
-_DEFAULTS = {"sface": FusionTraining(), "2dlda": FusionTraining(fusion="filter")}
 
 # The filter's table and its cost for each frame grow with the square of this.
 MAX_FILTER_PEOPLE = 2000
@@ -167,15 +164,6 @@ class FusionTrainer:
         warps = [error.warps(one.features["patch"], count, random) for one in samples]
         vectors, labels = np.reshape(warps, (count * len(samples), -1)), owners.repeat(count)
         return TwoDLDA(TEXTURE_SIZE).fit_transform(vectors, labels), labels
-
-
-def fusion_trainer(method: str, localizer_name: str, settings: Mapping[str, Any]) -> FusionTrainer:
-    # SFace scores the whole face as one area.
-    n_areas = 1
-    if method != "sface":
-        n_areas = builtin_trainer(method, localizer_name, settings).settings.areas
-    chosen = override(_DEFAULTS.get(method, FIRST_PAPER), settings)
-    return FusionTrainer(chosen, n_areas, localizer_name)
 
 
 def _some(rows: Any) -> Any:

@@ -1,6 +1,6 @@
 """Training the default method: one template for each person, from SFace's embeddings."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -12,6 +12,8 @@ from edge_runtime.methods.method import sum_by_person
 from edge_runtime.vision.face import Face
 from edge_runtime.vision.warp import align
 from export.cosine_scorer import Normalizer
+from training.calibration.cosine import Faces, calibrate_cosine
+from training.calibration.result import Calibrated
 from training.methods.base import Fitted, Sample
 from training.methods.conditions import masked
 from training.models import network_graphs
@@ -66,6 +68,23 @@ class SFaceTrainer:
             gallery={"template": templates.astype(np.float16), "owner": owners.astype(np.int32)},
             people={"length": np.linalg.norm(sum_by_person(templates, owners), axis=1)},
         )
+
+    def calibrate(
+        self,
+        names: Sequence[str],
+        samples: Sequence[Sample],
+        strangers: Mapping[str, Sequence[Arrays]],
+        false_accept: float,
+    ) -> Calibrated:
+        described = [sample.features for sample in samples]
+        faces = Faces(
+            np.array([sample.person for sample in samples]),
+            self.signatures(described),
+            self.templates(described),
+            np.array([features["poor"] for features in described]),
+        )
+        outsiders = {name: self.signatures(own) for name, own in strangers.items()}
+        return calibrate_cosine(names, faces, outsiders, false_accept)
 
 
 def _variants(described: Sequence[Arrays]) -> Array:

@@ -18,11 +18,10 @@ from edge_runtime.fusion.ranking import Fusion
 from edge_runtime.fusion.rules import FramePosterior
 from edge_runtime.methods.standard_face import FACE_SIZE
 from edge_runtime.methods.subspace import BUILTIN_METHODS, Subspace
+from training.assemble import fit_stage
 from training.methods.base import Sample
-from training.methods.builtin import builtin_trainer
-from training.methods.fusion import fusion_trainer
+from training.methods.registry import builtin_trainer, fusion_trainer
 from training.papers.localization import pad_face
-from training.research.stages import fit_stage
 
 # Of the landmarks' spread over a face: the least deviation that the outlier rejection assumes.
 _JITTER = 0.1

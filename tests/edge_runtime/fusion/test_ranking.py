@@ -10,8 +10,8 @@ from edge_runtime.fusion.ranking import Fusion
 from edge_runtime.fusion.rules import FramePosterior
 from edge_runtime.methods.standard_face import standard_face
 from tests.portraits import portraits, samples_of
-from training.methods.fusion import fusion_trainer
-from training.research.stages import fit_stage
+from training.assemble import fit_stage
+from training.methods.registry import fusion_trainer
 
 
 def trained(method="pca", **settings):

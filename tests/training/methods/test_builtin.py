@@ -5,9 +5,9 @@ from edge_runtime.bundle.networks import Networks
 from edge_runtime.errors import FacelatchError
 from edge_runtime.methods.subspace import BUILTIN_METHODS, Subspace
 from tests.portraits import portraits, samples_of
+from training.assemble import fit_stage
 from training.methods import builtin
-from training.methods.builtin import builtin_trainer
-from training.research.stages import fit_stage
+from training.methods.registry import builtin_trainer
 
 
 @pytest.fixture(autouse=True)

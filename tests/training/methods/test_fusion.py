@@ -10,7 +10,7 @@ from edge_runtime.errors import FacelatchError
 from facelatch.cli import main
 from tests.portraits import portraits, samples_of
 from training.methods import builtin
-from training.methods.fusion import fusion_trainer
+from training.methods.registry import fusion_trainer
 
 EVERYTHING = [
     f"--set={name}=on" for name in ("expression_weights", "pose_weights", "reject_outliers")

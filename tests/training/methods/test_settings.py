@@ -1,7 +1,7 @@
 import pytest
 
 from edge_runtime.errors import FacelatchError
-from training.methods.fusion import fusion_trainer
+from training.methods.registry import METHODS, Choices, fusion_trainer
 
 
 @pytest.mark.parametrize(
@@ -34,4 +34,4 @@ def test_values_are_read_as_people_type_them(name, typed, expected):
 )
 def test_a_wrong_value_is_named(method, name, typed, message):
     with pytest.raises(FacelatchError, match=message):
-        fusion_trainer(method, "haar", {name: typed})
+        METHODS[method].trainers(Choices(method, settings={name: typed}), "haar", None)

@@ -12,13 +12,13 @@ from edge_runtime.fusion.expression import Flow, FlowGallery
 from edge_runtime.fusion.ranking import Fusion
 from edge_runtime.methods.method import Method
 from edge_runtime.methods.sface import SFace
+from training.assemble import fit_stage
 from training.methods.builtin import BuiltinSettings
 from training.methods.sface import SFaceTrainer
 from training.research.experiments import bench
 from training.research.experiments.bench import Run
 from training.research.experiments.protocols import TILTS, DataSets, Trial, mislocalized, occluded
 from training.research.experiments.report import Report, Table
-from training.research.stages import fit_stage
 
 _EVERYTHING = {
     "fusion": "filter",

@@ -13,11 +13,10 @@ from edge_runtime.fusion.ranking import Fusion
 from edge_runtime.fusion.rules import Voting
 from edge_runtime.methods.method import Method
 from edge_runtime.methods.subspace import Subspace
+from training.assemble import fit_stage
 from training.methods.base import Sample, Trainer
-from training.methods.builtin import builtin_trainer
-from training.methods.fusion import fusion_trainer
+from training.methods.registry import builtin_trainer, fusion_trainer
 from training.research.experiments.protocols import Trial, Video
-from training.research.stages import fit_stage
 
 
 @dataclass(frozen=True, eq=False)

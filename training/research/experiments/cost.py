@@ -10,12 +10,12 @@ from edge_runtime.fusion.ranking import Fusion, Ranking
 from edge_runtime.methods.method import Method
 from edge_runtime.methods.subspace import BUILTIN_METHODS, Subspace
 from edge_runtime.vision.warp import align
-from training.methods.builtin import builtin_trainer
+from training.assemble import fit_stage
+from training.methods.registry import builtin_trainer
 from training.models import network_graphs
 from training.research.experiments import bench
 from training.research.experiments.protocols import DataSets, Shot
 from training.research.experiments.report import Report, Table
-from training.research.stages import fit_stage
 
 
 def cost(data: DataSets, models: Path | None) -> Report:

@@ -1,6 +1,6 @@
 """Rebuilds strangers.npz from LFW (Huang, Ramesh, Berg and Learned-Miller, 2007).
 
-    python -m training.calibration.rebuild LFW --leave-out PAIRS.csv
+    python -m training.research.rebuild LFW --leave-out PAIRS.csv
 
 It uses the half of the people for whom `is_for_tuning` holds. The others are for measuring.
 """
