@@ -1,24 +1,155 @@
-"""What a picture of a face is good for."""
+"""What a picture of a face is good for.
 
+Nothing here depends on how bright the skin is, or on its colour. Light is judged on the scene,
+and detail and colour are ratios within the face.
+"""
+
+import math
 from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from edge_runtime.arrays import Array
 from edge_runtime.vision.face import Face
+from edge_runtime.vision.warp import STANDARD_LANDMARKS, similarity, warp
 
 # How far the nose may stray sideways, in distances between the eyes: a turn of about 60°.
 _MAX_TURN = 0.7
 # A narrower face has too few pixels to tell people apart.
 MIN_FACE_PIXELS = 48
-# A face is soft below this sharpness.
+# The face is measured at half its aligned size, between the brows and the chin.
+_HALF_SIZE = (56, 56)
+_INNER = slice(14, 50), slice(12, 44)
+# Rounding and compression lose about this many grey levels, however clean a picture looks.
+_LEAST_NOISE = 1.0
+_NOISE_PATCH_PIXELS = 48
+# Aligning a wider face averages its noise away.
+_AVERAGING_WIDTH = 160
+# Cancels shading and straight edges, and passes white noise unchanged (Immerkaer, 1996).
+_NOISE_KERNEL = np.outer([1, -2, 1], [1, -2, 1]).astype(np.float32) / 6
+_MAD_TO_SIGMA = 1.4826
+_WHITE = 250
+_LEAST_COLOUR = 0.012
+# JPEG leaves a tinted picture about this many grey levels of stray colour.
+_STRAY_COLOUR = 0.35
 SOFT = 0.33
-_INNER = slice(28, 100), slice(24, 88)
+_OLD_INNER = slice(28, 100), slice(24, 88)
+
+
+class Flaw(StrEnum):
+    """Each completes "the picture is ..."."""
+
+    DARK = "too dark"
+    NOISY = "too noisy"
+    BLURRED = "too blurred"
+    GLARE = "overexposed"
+
+
+class Limits(NamedTuple):
+    light: float
+    signal_to_noise: float
+    sharpness: float
+    clipped: float
+
+
+# Short of this, live faces begin to look fake and residents to be missed.
+GOOD = Limits(light=90, signal_to_noise=24, sharpness=0.35, clipped=0.5)
+# Short of this, a face matches other bad faces, whoever they belong to.
+USABLE = Limits(light=20, signal_to_noise=10, sharpness=0.29, clipped=0.9)
 
 
 @dataclass(frozen=True)
 class Quality:
+    # The grey level, 0-255, of the brightest things in view.
+    light: float
+    # The noise's standard deviation, in grey levels.
+    noise: float
+    # Fine detail against coarser: about 0.5 when sharp, 0.25 when blurred.
+    sharpness: float
+    # The share of the face that is burnt out to white.
+    clipped: float
+    # Colour that neither shading nor noise explains, as a share of the face's own level.
+    colour: float
+
+    @property
+    def signal_to_noise(self) -> float:
+        return self.light / self.noise
+
+    @property
+    def grey(self) -> bool:
+        """Grey, tinted or infrared."""
+        return self.colour < _LEAST_COLOUR
+
+    @property
+    def flaw(self) -> Flaw | None:
+        """What keeps this from being a good picture, if anything."""
+        return self.short_of(GOOD)
+
+    def short_of(self, limits: Limits) -> Flaw | None:
+        # Compression hides a dim picture's noise, so the light has a limit of its own.
+        if self.light < limits.light or self.signal_to_noise < limits.signal_to_noise:
+            return Flaw.DARK if self.light < GOOD.light else Flaw.NOISY
+        if self.clipped > limits.clipped:
+            return Flaw.GLARE
+        return Flaw.BLURRED if self.sharpness < limits.sharpness else None
+
+
+def assess(image: Array, face: Face) -> Quality:
+    """The quality of `face` in the whole BGR frame `image`."""
+    small = warp(image, similarity(face.landmarks, STANDARD_LANDMARKS / 2), _HALF_SIZE)
+    small = small.astype(np.float32)
+    grey = cv2.cvtColor(small, cv2.COLOR_BGR2GRAY)
+    fine, medium, coarse = (cv2.GaussianBlur(grey, (0, 0), s)[_INNER] for s in (0.5, 1, 2.5))
+    sharpness = cv2.meanStdDev(fine - medium)[1] / (cv2.meanStdDev(medium - coarse)[1] + 0.01)
+    noise = _noise(image, face)
+    return Quality(
+        # A face in a lamp's beam can be the only bright thing in view.
+        light=max(_light(image), float(coarse.max())),
+        noise=max(noise / max(face.width / _AVERAGING_WIDTH, 1), _LEAST_NOISE),
+        sharpness=sharpness.item(),
+        clipped=np.count_nonzero(grey[_INNER] >= _WHITE) / fine.size,
+        colour=_colour(small[_INNER], noise),
+    )
+
+
+def _light(image: Array) -> float:
+    """The level that a tenth of the scene exceeds, which a lamp in view does not move."""
+    cells = cv2.resize(image, (32, 24), interpolation=cv2.INTER_NEAREST)
+    # Four samples to a cell, so that noise does not pass for light.
+    levels = cv2.cvtColor(cv2.resize(cells, (16, 12)), cv2.COLOR_BGR2GRAY).ravel()
+    return _quantile(levels, 0.9)
+
+
+def _noise(image: Array, face: Face) -> float:
+    """From the camera's own pixels in the middle of the face, since resampling smooths noise."""
+    side = _NOISE_PATCH_PIXELS
+    patch = cv2.getRectSubPix(image, (side + 1, side + 1), face.centre.round().tolist())
+    residue = cv2.filter2D(patch[..., 1], cv2.CV_32F, _NOISE_KERNEL)
+    return _MAD_TO_SIGMA * _quantile(np.abs(residue).ravel(), 0.5)
+
+
+def _colour(inner: Array, noise: float) -> float:
+    """Shading moves a grey or tinted face's colours along one line. This is the spread off it."""
+    patches = cv2.resize(inner, (8, 9), interpolation=cv2.INTER_AREA).reshape(-1, 3)
+    mean = patches.mean(axis=0)
+    patches -= mean
+    second = np.linalg.eigvalsh(patches.T @ patches / len(patches))[1]
+    # A patch averages about six pixels each way, and some noise survives that.
+    stray = max(noise / 6, _STRAY_COLOUR)
+    return math.sqrt(max(second - stray**2, 0)) / max(float(mean.sum()) / 3, 1)
+
+
+def _quantile(values: Array, share: float) -> float:
+    # Many times quicker than np.quantile on arrays this small.
+    rank = int(share * len(values))
+    return float(np.partition(values, rank)[rank])
+
+
+@dataclass(frozen=True)
+class Measured:
     # Mean grey level, 0-255.
     brightness: float
     # Fine detail against coarser, whatever the light: about 0.5 when sharp, 0.25 when blurred.
@@ -27,17 +158,21 @@ class Quality:
     colour: float
 
 
-def measure(aligned: Array) -> Quality:
+def measure(aligned: Array) -> Measured:
     """The quality of the inner face in a 112x112 aligned picture."""
     grey = cv2.cvtColor(aligned, cv2.COLOR_BGR2GRAY).astype(np.float32)
-    fine, medium, coarse = (cv2.GaussianBlur(grey, (0, 0), sigma)[_INNER] for sigma in (1, 2, 5))
+    fine, medium, coarse = (
+        cv2.GaussianBlur(grey, (0, 0), sigma)[_OLD_INNER] for sigma in (1, 2, 5)
+    )
     sharpness = cv2.meanStdDev(fine - medium)[1] / (cv2.meanStdDev(medium - coarse)[1] + 0.01)
     # Averaged first, so that sensor noise does not pass for colour.
-    patches = cv2.resize(aligned[_INNER].astype(np.float32), (8, 9), interpolation=cv2.INTER_AREA)
+    patches = cv2.resize(
+        aligned[_OLD_INNER].astype(np.float32), (8, 9), interpolation=cv2.INTER_AREA
+    )
     patches = patches.reshape(-1, 3)
     patches -= patches.mean(axis=0)
     second = np.linalg.eigvalsh(patches.T @ patches / len(patches))[1]
-    return Quality(cv2.mean(grey[_INNER])[0], sharpness.item(), float(max(second, 0)) ** 0.5)
+    return Measured(cv2.mean(grey[_OLD_INNER])[0], sharpness.item(), float(max(second, 0)) ** 0.5)
 
 
 def turn(face: Face) -> float:
