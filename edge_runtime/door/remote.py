@@ -52,9 +52,11 @@ class Remote:
         faults: Faults,
         now: Callable[[], datetime | None],
         unlock: Callable[[], None] | None,
+        record_ahead: Record | None = None,
     ) -> None:
         self._path = folder / SWITCHES_FILE
         self._record = record
+        self._record_ahead = record_ahead or record
         self._faults = faults
         self._now = now
         self._unlock = unlock
@@ -89,8 +91,8 @@ class Remote:
         if refusal := self._accept(payload, retained):
             self._refuse("unlock", refusal)
         elif self._unlock:
+            self._record_ahead("unlock", "remote")
             self._unlock()
-            self._record("unlock", "remote")
 
     def _accept(self, payload: bytes, retained: bool) -> str | None:
         """Use up a valid command, or say why it is not one."""

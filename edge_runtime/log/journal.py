@@ -15,12 +15,14 @@ from msgspec.structs import replace
 from edge_runtime.errors import FacelatchError
 from edge_runtime.log.database import Row, checksum
 from edge_runtime.log.events import EventType, Faults, encode, time_text
+from edge_runtime.log.spool import Spool, read_spool
 from edge_runtime.log.storage import Loss, Storage, TryAgainError
 from edge_runtime.settings.outputs import LogSettings
 from edge_runtime.state_files import load_state, save_state
 
 PROGRESS_FILE = "progress.json"
 MAX_UNSAVED = 2000
+AHEAD_SECONDS = 0.05
 _BATCH = 50
 _RETRY_SECONDS = 2
 _EXPIRY_SECONDS = 3600
@@ -57,15 +59,18 @@ class Journal:
         self.progress = progress = load_state(self._progress_path, Progress) or Progress()
         progress.cursors = {name: progress.cursors.get(name, progress.seq) for name in outputs}
         self._storage = Storage(folder, settings, progress.cursors)
+        self._stored_seq = 0
         failure = self._catch_up_with_log()
-        self.last_seq = self._stored_seq = progress.seq
-        self.first_seq = progress.seq + 1
+        self._unsaved = deque(read_spool(folder, self._stored_seq))
+        self._stored_seq = self._unsaved[0].seq - 1 if self._unsaved else progress.seq
+        self.last_seq = max([progress.seq, *(row.seq for row in self._unsaved)])
+        self.first_seq = self.last_seq + 1
         self._origin = time.monotonic() - progress.running_seconds
-        self._unsaved: deque[Row] = deque()
         self._memory = threading.RLock()
         self._disk = threading.Lock()
         self._work = threading.Event()
         self._closing = False
+        self._spool = Spool(folder, self._unsaved_rows)
         if failure:
             self.faults.report("log", failure)
         self._writer = threading.Thread(target=self._write, name="log", daemon=True)
@@ -96,6 +101,14 @@ class Journal:
                 )
         self._work.set()
 
+    def record_ahead(self, kind: EventType, reason: str, **details: object) -> None:
+        """For an event that must leave a trace: returns once it would survive a kill.
+
+        A card that stalls is waited for no longer than `AHEAD_SECONDS`.
+        """
+        self.record(kind, reason, **details)
+        self._spool.write(AHEAD_SECONDS)
+
     def after(self, seq: int, limit: int) -> list[Row]:
         """The next events in order. One shows only when its seq can never be used again."""
         if seq >= self.progress.seq:
@@ -123,6 +136,11 @@ class Journal:
         self._closing = True
         self._work.set()
         self._writer.join(seconds)
+        self._spool.close(1)
+
+    def _unsaved_rows(self) -> list[Row]:
+        with self._memory:
+            return list(self._unsaved)
 
     def _catch_up_with_log(self) -> FacelatchError | None:
         """After a power cut the log is newer than the progress file."""
@@ -130,7 +148,8 @@ class Journal:
         for _ in range(2):
             try:
                 with self._storage.opened() as database:
-                    progress.seq = max(progress.seq, database.last_seq)
+                    self._stored_seq = database.last_seq
+                    progress.seq = max(progress.seq, self._stored_seq)
                     progress.running_seconds = max(
                         progress.running_seconds, database.running_seconds
                     )
@@ -177,6 +196,7 @@ class Journal:
         with self._memory:
             while self._unsaved and self._unsaved[0].seq <= self._stored_seq:
                 self._unsaved.popleft()
+        self._spool.drop_saved()
 
     def _release(self, seq: int) -> None:
         """Save the progress, then let the outputs see events up to `seq`."""

@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 
 from edge_runtime.command_line import say
@@ -13,6 +14,7 @@ from edge_runtime.errors import FacelatchError
 from edge_runtime.log.database import DAMAGED_FILE, LOG_FILE, Database, is_damage
 from edge_runtime.log.events import Event, encode
 from edge_runtime.log.journal import PROGRESS_FILE, Progress
+from edge_runtime.log.spool import read_spool
 from edge_runtime.state_files import load_state
 
 
@@ -30,7 +32,7 @@ def same_name(one: str | None, other: str) -> bool:
 
 def read_events(folder: Path) -> Iterator[Event]:
     with _opened(folder) as database:
-        for row in database.rows():
+        for row in chain(database.rows(), read_spool(folder, database.last_seq)):
             if row.intact:
                 yield json.loads(row.body)
             else:
