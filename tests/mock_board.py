@@ -1,7 +1,7 @@
 """`facelatch-edge` on a pretend Pi: python -m tests.mock_board FOLDER ARGUMENTS...
 
 Each change of a pin is appended to FOLDER/pins. The clock is trusted while FOLDER/synchronized
-exists. Thresholds input takes "pin NUMBER LEVEL", "jump SECONDS", "record COUNT", and "disk full"
+exists. Standard input takes "pin NUMBER LEVEL", "jump SECONDS", "record COUNT", and "disk full"
 or "disk free".
 """
 
@@ -13,17 +13,7 @@ import threading
 import time
 from pathlib import Path
 
-from gpiozero import Device
-from gpiozero.pins.mock import MockFactory, MockPin
-
-
-class LgpioLikePin(MockPin):
-    """lgpio drives a pin low as it becomes an output, which gpiozero's own mock does not."""
-
-    def _set_function(self, value):
-        super()._set_function(value)
-        if value == "output":
-            self._change_state(False)
+STAND_INS = Path(__file__).with_name("stand_ins")
 
 
 def main(folder, arguments):
@@ -31,21 +21,17 @@ def main(folder, arguments):
     from edge_runtime.host import clock
     from edge_runtime.log.journal import Journal
 
-    history = os.open(folder / "pins", os.O_WRONLY | os.O_APPEND | os.O_CREAT)
-
-    class RecordedPin(LgpioLikePin):
-        def _change_state(self, value):
-            if changed := super()._change_state(value):
-                os.write(history, f"{self.info.name[4:]} {int(value)}\n".encode())
-            return changed
+    os.environ["PINS"] = str(folder / "pins")
+    (folder / "pins").touch()
+    sys.path.insert(0, str(STAND_INS))
+    import lgpio
 
     def obey():
         with open(0, "rb", buffering=0) as commands:
             for line in commands:
                 match line.decode().split():
                     case "pin", number, level:
-                        pin = Device.pin_factory.pin(int(number))
-                        pin.drive_high() if level == "1" else pin.drive_low()
+                        lgpio.apply(int(number), int(level))
                     case "jump", seconds:
                         time.time = lambda was=time.time, by=float(seconds): was() + by
                     case "record", count:
@@ -58,7 +44,6 @@ def main(folder, arguments):
                         limit = 2048 if state == "full" else resource.RLIM_INFINITY
                         resource.setrlimit(resource.RLIMIT_FSIZE, (limit, resource.RLIM_INFINITY))
 
-    Device.pin_factory = MockFactory(pin_class=RecordedPin)
     clock.time_source = lambda *_: "time_server" if (folder / "synchronized").exists() else None
     threading.Thread(target=obey, daemon=True).start()
     return cli.main(arguments)

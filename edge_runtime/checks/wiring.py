@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from contextlib import closing
 from functools import partial
 
 from paho.mqtt.reasoncodes import ReasonCode
@@ -26,14 +27,14 @@ def check_relay(settings: Settings, *, pulse: bool) -> Iterator[Finding]:
     if (door := settings.door) is None:
         yield Finding("off", "no [door] section, so nothing is unlocked")
         return
-    pins = Pins(door)
-    wiring = f"GPIO {door.relay_pin}, active {door.relay_active}"
-    if pulse:
-        try:
+    with closing(Pins(door)) as pins:
+        pressed, shut = pins.pressed, pins.shut
+        if pulse:
             pins.drive(True, light=True, buzzer=True)
             time.sleep(min(door.unlock_seconds, 1))
-        finally:
             pins.drive(False)
+    wiring = f"GPIO {door.relay_pin} of {pins.chip_name}, active {door.relay_active}"
+    if pulse:
         yield Finding("ok", f"{wiring}, was unlocked once: you should have heard it click")
     else:
         yield Finding("ok", f"{wiring}, is locked; add --pulse to hear it click")
@@ -44,9 +45,9 @@ def check_relay(settings: Settings, *, pulse: bool) -> Iterator[Finding]:
             f"at boot the board pulls this pin {door.relay_active}, which may unlock. "
             f"Fit a pull resistor, or use a pin from {better}.",
         )
-    if pins.pressed:
+    if pressed:
         yield Finding("FAIL", "the exit button reads as pressed. Use its normally open contact.")
-    if pins.shut is False:
+    if shut is False:
         yield Finding("warn", "the sensor reads the door as open. If it is shut, check the wiring.")
 
 

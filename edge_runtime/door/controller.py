@@ -5,7 +5,6 @@ import time
 
 from edge_runtime.door.pins import Pins
 from edge_runtime.door.state import DoorState, Signals
-from edge_runtime.errors import FacelatchError
 
 _TICK_SECONDS = 0.02
 
@@ -25,9 +24,8 @@ class Door:
     def unlock(self) -> None:
         with self._lock:
             if not self._closed:
-                now = time.monotonic()
-                self.state.unlock(now)
-                self._drive(now)
+                self.state.unlock(time.monotonic())
+                self._tick()
 
     def signal_refusal(self) -> None:
         self._signals.refused_at = time.monotonic()
@@ -37,29 +35,27 @@ class Door:
 
     def require_working(self) -> None:
         if self._failure is not None:
-            raise FacelatchError(f"[door]: a GPIO pin failed ({self._failure}). Check the wiring.")
+            raise self._failure
 
     def close(self) -> None:
         """Lock, for good."""
         with self._lock:
             self._closed = True
-            self._pins.drive(False)
+            self._pins.close()
 
     def _run(self) -> None:
+        while not self._closed:
+            with self._lock:
+                if not self._closed:
+                    self._tick()
+            time.sleep(_TICK_SECONDS)
+
+    def _tick(self) -> None:
+        """Read the contacts and renew the relay's lease. Whatever fails, the door locks."""
         try:
-            while self._tick():
-                time.sleep(_TICK_SECONDS)
+            now = time.monotonic()
+            self.state.sense(now, pressed=self._pins.pressed, shut=self._pins.shut)
+            self._pins.drive(self.state.unlocked(now), *self._signals.levels(now))
         except Exception as error:
-            self._failure = error
-            self.close()
-
-    def _tick(self) -> bool:
-        with self._lock:
-            if not self._closed:
-                now = time.monotonic()
-                self.state.sense(now, pressed=self._pins.pressed, shut=self._pins.shut)
-                self._drive(now)
-            return not self._closed
-
-    def _drive(self, now: float) -> None:
-        self._pins.drive(self.state.unlocked(now), *self._signals.levels(now))
+            self._failure, self._closed = error, True
+            self._pins.close()
