@@ -1,16 +1,19 @@
 """The site's private signing key, and what derives from it."""
 
 import argparse
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
+from filelock import FileLock
 
+from edge_runtime.bundle.keys import derive_key
 from edge_runtime.errors import FacelatchError
 from edge_runtime.files import write_atomically
-from edge_runtime.updates.topics import derive_key
 
 
 def default_key_path() -> Path:
@@ -26,6 +29,14 @@ def add_key_argument(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="the site's signing key (default: ~/.facelatch/signing.key)",
     )
+
+
+@contextmanager
+def site_lock(key_path: Path) -> Iterator[None]:
+    """Held through each change to a site. Other processes and threads wait; this one may nest."""
+    lock = FileLock(f"{key_path.resolve()}.lock", is_singleton=True)
+    with lock:
+        yield
 
 
 def load_signing_key(path: Path) -> Ed25519PrivateKey:

@@ -12,10 +12,10 @@ from export.keys import default_key_path
 from export.memory import DEFAULT_EXPORT_MIB, check_memory_need
 from export.signing import write_bundle
 from training.assemble import assemble
-from training.calibration.result import Calibrated, one_in
-from training.enrolment.enrol import Enroller, some_of
+from training.calibration.result import Calibrated
+from training.enrolment.enrol import Enroller
 from training.enrolment.folder import is_media, name_of, person_folders
-from training.enrolment.reading import Photo, Problem, Progress
+from training.enrolment.reading import Problem, Progress
 from training.roster.site import read_site
 from training.roster.trainings import remember_training
 from training.stages import Choices, Stages
@@ -79,9 +79,6 @@ def train(
         *stages.notes,
         *check_memory_need(output, contents, memory_mib),
     ]
-    notes += _poor_photos(photos) if choices.method == "sface" else []
-    if not calibrated.calibration.grants:
-        notes.append(_unsupported(choices.method, false_accept, calibrated.calibration.supported))
     bundle = write_bundle(output, contents, key)
     remember_training(key, people, output)
     if stages.fusion and stages.fusion.contact_sheet:
@@ -98,21 +95,3 @@ def _require_safe_output(output: Path, key: Path) -> None:
         )
     if output.resolve() in {key.resolve(), Path(f"{key}.pub").resolve()} or is_media(output):
         raise FacelatchError(f"{output}: is the name of a key, a photo or a clip. Choose another.")
-
-
-def _poor_photos(photos: dict[str, list[Photo]]) -> list[str]:
-    names = [name for name, own in photos.items() if all(p.features["poor"] for p in own)]
-    note = (
-        f"Only grey, dim or soft photos of {some_of(names)}, who must therefore match more "
-        "closely. Better photos would let them in more easily."
-    )
-    return [note] if names else []
-
-
-def _unsupported(method: str, asked: float, supported: float) -> str:
-    looser = f"It can support --false-accept {supported:g}. " if supported < 1 else ""
-    better = "" if method == "sface" else "For a stricter rate, add --strangers or use sface."
-    return (
-        f"With these people, {method} cannot support {one_in(asked)} stranger visits, so this "
-        f"bundle ranks people but never grants. {looser}{better}"
-    )

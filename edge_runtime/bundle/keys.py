@@ -1,9 +1,11 @@
-"""The public key that a door trusts."""
+"""The public key that a door trusts, and keys that derive from a secret."""
 
 from pathlib import Path
 
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 from cryptography.hazmat.primitives.serialization import load_pem_public_key
 
 from edge_runtime.errors import FacelatchError
@@ -25,3 +27,7 @@ def load_public_key(path: Path) -> Ed25519PublicKey:
 def key_hex(key: Ed25519PublicKey) -> str:
     """The key as a manifest names its signer."""
     return key.public_bytes_raw().hex()
+
+
+def derive_key(secret: bytes, purpose: bytes) -> bytes:
+    return HKDF(SHA256(), 32, salt=None, info=purpose).derive(secret)

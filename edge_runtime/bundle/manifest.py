@@ -52,6 +52,12 @@ class Recipe(Struct, frozen=True, forbid_unknown_fields=True):
     # Each stage's own settings under its name; the stage converts them to its own Struct.
     settings: dict[str, Any] = {}
     rules: Rules | None = None
+    # Those with a card and no face. The arrays count `people` alone.
+    cardholders: Annotated[tuple[Person, ...], Meta(max_length=MAX_PEOPLE)] = ()
+
+    @property
+    def everybody(self) -> tuple[Person, ...]:
+        return self.people + self.cardholders
 
 
 class Manifest(Struct, frozen=True, forbid_unknown_fields=True):

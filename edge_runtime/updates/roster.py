@@ -20,11 +20,12 @@ class Roster(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     serial: int = 0
     people: tuple[Person, ...] = ()
     rules: Rules | None = None
+    lockdown: bool = False
 
     @staticmethod
     def of(manifest: Manifest) -> "Roster":
         recipe = manifest.recipe
-        return Roster(manifest.signer, manifest.serial, recipe.people, recipe.rules)
+        return Roster(manifest.signer, manifest.serial, recipe.everybody, recipe.rules)
 
     @staticmethod
     def newest(state_dir: Path, folder: BundleFolder) -> "Roster":

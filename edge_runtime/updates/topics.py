@@ -12,10 +12,9 @@ from typing import Annotated
 import msgspec
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
-from cryptography.hazmat.primitives.hashes import SHA256
-from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
 from edge_runtime.bundle.archive import SIGNATURE_BYTES
+from edge_runtime.bundle.keys import derive_key
 from edge_runtime.bundle.manifest import Member, Serial, Sha256
 from edge_runtime.errors import FacelatchError
 from edge_runtime.limits import MAX_MANIFEST_BYTES, MIB
@@ -110,7 +109,3 @@ class UpdateTopics:
 
     def _tag(self, data: bytes) -> str:
         return hmac.new(self._tag_key, data, "sha256").hexdigest()
-
-
-def derive_key(secret: bytes, purpose: bytes) -> bytes:
-    return HKDF(SHA256(), _KEY_BYTES, salt=None, info=purpose).derive(secret)

@@ -1,1 +1,1 @@
-"""Updating and watching all of a site's doors through the broker."""
+"""Moved to firmware_config.fleet."""

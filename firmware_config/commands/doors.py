@@ -18,11 +18,11 @@ from edge_runtime.errors import FacelatchError
 from edge_runtime.updates.status import serial_text
 from edge_runtime.updates.topics import UpdateTopics
 from export.keys import add_key_argument, last_serial, load_signing_key, update_key_text
-from firmware_config.broker.address import ADDRESS_FORM, add_ca_argument, broker_settings
-from firmware_config.broker.fleet import DoorReport, Fleet
-from firmware_config.broker.publishing import published_serial
-from firmware_config.broker.register import Register
-from firmware_config.broker.session import Session
+from firmware_config.fleet.address import ADDRESS_FORM, add_ca_argument, broker_settings
+from firmware_config.fleet.doors import DoorReport, Fleet
+from firmware_config.fleet.publishing import published_serial
+from firmware_config.fleet.register import Register
+from firmware_config.fleet.session import Session
 
 _LOOK_SECONDS = 0.05
 

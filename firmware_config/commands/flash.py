@@ -12,14 +12,14 @@ from edge_runtime.errors import FacelatchError
 from edge_runtime.updates.status import serial_text
 from edge_runtime.updates.topics import UpdateTopics
 from export.keys import add_key_argument, load_signing_key, update_key_text
-from firmware_config.broker.address import ADDRESS_FORM, SCHEMES, add_ca_argument, broker_settings
-from firmware_config.broker.fleet import Fleet
-from firmware_config.broker.publishing import publish
-from firmware_config.broker.register import Register
-from firmware_config.broker.session import Session
 from firmware_config.flashing.card import flash_card
 from firmware_config.flashing.checks import require_acceptable, require_signer
 from firmware_config.flashing.ssh import flash_ssh
+from firmware_config.fleet.address import ADDRESS_FORM, SCHEMES, add_ca_argument, broker_settings
+from firmware_config.fleet.doors import Fleet
+from firmware_config.fleet.publishing import publish
+from firmware_config.fleet.register import Register
+from firmware_config.fleet.session import Session
 
 _TARGETS = f"a card's boot partition, USER@HOST for SSH, or a broker as {ADDRESS_FORM}"
 

@@ -16,8 +16,8 @@ from edge_runtime.outputs.topics import Health, topic
 from edge_runtime.updates.receiver import Receiver
 from edge_runtime.updates.topics import Confirmation, Head, UpdateTopics
 from facelatch.cli import main
-from firmware_config.broker.publishing import publish
-from firmware_config.broker.session import Session
+from firmware_config.fleet.publishing import publish
+from firmware_config.fleet.session import Session
 from tests.brokers import Broker, wait_for
 from tests.sites import NETWORK, Door, Site, no_room, template
 

@@ -13,7 +13,7 @@ from edge_runtime.bundle.manifest import Member
 from edge_runtime.errors import FacelatchError
 from edge_runtime.updates.status import require_not_older
 from edge_runtime.updates.topics import Head, UpdateTopics
-from firmware_config.broker.session import Session
+from firmware_config.fleet.session import Session
 
 Record = TypeVar("Record")
 

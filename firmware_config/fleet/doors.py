@@ -11,8 +11,8 @@ import msgspec
 from edge_runtime.outputs.topics import ROOT, Health, topic
 from edge_runtime.updates.status import BundleStatus
 from edge_runtime.updates.topics import CONFIRMATION, Confirmation, UpdateTopics
-from firmware_config.broker.register import Register
-from firmware_config.broker.session import Session
+from firmware_config.fleet.register import Register
+from firmware_config.fleet.session import Session
 
 Message = TypeVar("Message")
 _LEAVES = ("status", "health", CONFIRMATION)
