@@ -1,5 +1,6 @@
 """A bundle's fusion: reject a frame or weigh it, and fuse it into its track's ranking."""
 
+from collections.abc import Callable
 from dataclasses import fields
 from typing import Annotated, Literal
 
@@ -66,8 +67,18 @@ class Fusion:
             self._transitions /= self._transitions.sum(axis=1, keepdims=True)
 
     def __call__(self) -> "Ranking":
-        gate = OutlierGate(*self._shapes) if self.settings.reject_outliers else None
-        return Ranking(self, self._rule(), gate)
+        return Ranking(self, self._rule(), self.new_gate())
+
+    def new_gate(self) -> Callable[[Face], bool]:
+        """A track's test of whether a face is well enough localized. Ask once for each frame."""
+        if not self.settings.reject_outliers:
+            return lambda face: True
+        gate = OutlierGate(*self._shapes)
+        return lambda face: gate.accepts(face_shape(face))
+
+    def frame_posterior(self, image: Array, face: Face, reading: Reading) -> FramePosterior:
+        needed = self.settings.needs_pixels
+        return self.weigh(standard_face(image, face.landmarks) if needed else None, reading.scores)
 
     def weigh(self, face: Array | None, scores: Array) -> FramePosterior:
         """Eq. 3-11 for one frame. The standard `face` is used only if `settings.needs_pixels`."""
@@ -103,18 +114,16 @@ class Fusion:
 class Ranking:
     """Who one track most resembles so far. It always names somebody; the door's rule does not."""
 
-    def __init__(self, fusion: Fusion, rule: Rule, gate: OutlierGate | None) -> None:
+    def __init__(self, fusion: Fusion, rule: Rule, gate: Callable[[Face], bool]) -> None:
         self._fusion, self._rule, self._gate = fusion, rule, gate
         self.frames = 0
 
     def accepts(self, face: Face) -> bool:
         """False for a frame that is too badly localized to score. Ask once for each frame."""
-        return self._gate is None or self._gate.accepts(face_shape(face))
+        return self._gate(face)
 
     def update(self, image: Array, face: Face, reading: Reading) -> None:
-        needed = self._fusion.settings.needs_pixels
-        standard = standard_face(image, face.landmarks) if needed else None
-        self.add(self._fusion.weigh(standard, reading.scores))
+        self.add(self._fusion.frame_posterior(image, face, reading))
 
     def add(self, evidence: FramePosterior) -> None:
         self._rule.add(evidence)
