@@ -9,7 +9,7 @@ from contextlib import closing
 
 import numpy as np
 
-from edge_runtime.camera.frames import Frame, Frames, fitted, is_recording
+from edge_runtime.camera.frames import Frame, Frames, is_recording, prepare_frame
 from edge_runtime.camera.opencv import recorded_frames, stream_frames, usb_frames
 from edge_runtime.camera.pi import pi_frames
 from edge_runtime.errors import FacelatchError
@@ -26,12 +26,18 @@ _BLANK_LEVELS = 16
 def open_feed(settings: CameraSettings, spare_mib: float = math.inf) -> "Feed":
     source = str(settings.source)
     if is_recording(source):
-        return Feed(lambda: recorded_frames(settings), settings, live=False)
+        return Feed(lambda: recorded_frames(settings), live=False)
     if source == PI_CAMERA:
-        return Feed(lambda: pi_frames(settings), settings)
+        return Feed(lambda: _prepared(pi_frames(settings), settings))
     if "://" in source:
-        return Feed(lambda: stream_frames(settings, spare_mib), settings)
-    return Feed(lambda: usb_frames(settings), settings)
+        return Feed(lambda: stream_frames(settings, spare_mib))
+    return Feed(lambda: usb_frames(settings))
+
+
+def _prepared(frames: Frames, settings: CameraSettings) -> Frames:
+    with closing(frames):
+        for image, seconds in frames:
+            yield Frame(prepare_frame(image, settings), seconds)
 
 
 class Feed:
@@ -40,7 +46,6 @@ class Feed:
     def __init__(
         self,
         frames: Callable[[], Frames],
-        settings: CameraSettings,
         *,
         live: bool = True,
         frozen_seconds: float = _FROZEN_SECONDS,
@@ -48,7 +53,6 @@ class Feed:
     ) -> None:
         self.live = live
         self._frames = frames
-        self._settings = settings
         self._frozen_seconds = frozen_seconds
         self._stuck_seconds = stuck_seconds
         self._error: str | None = None
@@ -119,8 +123,6 @@ class Feed:
                 if self._closing.is_set():
                     return
                 self._active_at = now = time.monotonic()
-                # Rebound at once, so that a large picture is freed before the next is decoded.
-                frame = Frame(fitted(frame.image, self._settings), frame.seconds)
                 if not (self.live and self._repeats(frame)):
                     changed_at, self._error = now, None
                     with self._change:

@@ -1,5 +1,6 @@
-"""What every kind of camera offers."""
+"""What every kind of camera offers, and the one function that prepares a frame."""
 
+import math
 from collections.abc import Generator
 from pathlib import Path
 from typing import NamedTuple
@@ -11,11 +12,14 @@ from edge_runtime.settings.camera import PI_CAMERA, CameraSettings
 
 READ_TIMEOUT_SECONDS = 5
 
+# A smaller difference is not worth a copy of each frame, and a larger one is a damaged header.
+_SQUARE_WITHIN = 0.02
+_MOST_SQUEEZED = 8
 _TURNS = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_COUNTERCLOCKWISE}
 
 
 class Frame(NamedTuple):
-    # (height, width, 3) uint8, in BGR order.
+    # (height, width, 3) uint8, in BGR order, from `prepare_frame`.
     image: Array
     # When it was taken, on the monotonic clock.
     seconds: float
@@ -31,14 +35,25 @@ def is_recording(source: str) -> bool:
     return not (live or Path(source).is_char_device())
 
 
-def fitted(image: Array, settings: CameraSettings) -> Array:
-    """Shrunk to the shorter side that the settings ask for, and turned upright."""
-    wanted = min(settings.width, settings.height)
-    # A whole factor is the fast case of INTER_AREA, and what remains is too small to alias.
-    if (factor := min(image.shape[:2]) // wanted) >= 2:
-        height, width = (side // factor for side in image.shape[:2])
-        whole = image[: height * factor, : width * factor]
-        image = cv2.resize(whole, (width, height), interpolation=cv2.INTER_AREA)
-    if (scale := wanted / min(image.shape[:2])) < 1:
-        image = cv2.resize(image, None, fx=scale, fy=scale)
-    return cv2.rotate(image, _TURNS[settings.rotation]) if settings.rotation else image
+def prepare_frame(image: Array, camera: CameraSettings | None, pixel_shape: float = 1) -> Array:
+    """With square pixels, upright, and at full size: every frame is recognized as this leaves it.
+
+    `pixel_shape` is a pixel's width over its height, as the source states it.
+    """
+    height, width = image.shape[:2]
+    if camera and camera.view_shape:
+        pixel_shape = camera.view_shape * height / width
+    if _SQUARE_WITHIN < abs(math.log(pixel_shape)) <= math.log(_MOST_SQUEEZED):
+        # Stretched, so that no detail is lost.
+        size = round(width * max(pixel_shape, 1)), round(height / min(pixel_shape, 1))
+        image = cv2.resize(image, size)
+    return cv2.rotate(image, _TURNS[camera.rotation]) if camera and camera.rotation else image
+
+
+def stated_pixel_shape(capture: cv2.VideoCapture) -> float:
+    across, down = capture.get(cv2.CAP_PROP_SAR_NUM), capture.get(cv2.CAP_PROP_SAR_DEN)
+    if across <= 0 or down <= 0:
+        return 1
+    # OpenCV turns a phone's video upright, but not what it says of the pixels.
+    turned = capture.get(cv2.CAP_PROP_ORIENTATION_META) % 180 == 90
+    return down / across if turned else across / down

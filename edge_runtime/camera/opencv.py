@@ -8,7 +8,13 @@ from pathlib import Path
 
 import cv2
 
-from edge_runtime.camera.frames import READ_TIMEOUT_SECONDS, Frame, Frames
+from edge_runtime.camera.frames import (
+    READ_TIMEOUT_SECONDS,
+    Frame,
+    Frames,
+    prepare_frame,
+    stated_pixel_shape,
+)
 from edge_runtime.camera.recordings import read_frames
 from edge_runtime.errors import FacelatchError
 from edge_runtime.limits import MIB
@@ -39,7 +45,7 @@ def usb_frames(settings: CameraSettings) -> Frames:
         capture.set(cv2.CAP_PROP_FRAME_HEIGHT, settings.height)
         capture.set(cv2.CAP_PROP_FPS, settings.fps)
         capture.set(cv2.CAP_PROP_BUFFERSIZE, 2)
-        yield from _grabbed(capture, str(settings.source), settings.fps)
+        yield from _grabbed(capture, str(settings.source), settings)
     finally:
         capture.release()
 
@@ -73,7 +79,7 @@ def stream_frames(settings: CameraSettings, spare_mib: float) -> Frames:
                 "the camera's small stream, or raise memory_mib by "
                 f"{math.ceil(needed - spare_mib)}."
             )
-        yield from _grabbed(capture, label, settings.fps)
+        yield from _grabbed(capture, label, settings)
     finally:
         capture.release()
 
@@ -81,7 +87,7 @@ def stream_frames(settings: CameraSettings, spare_mib: float) -> Frames:
 def recorded_frames(settings: CameraSettings) -> Frames:
     """Once, in real time."""
     start = None
-    for seconds, image in read_frames(Path(str(settings.source)), settings.fps):
+    for seconds, image in read_frames(Path(str(settings.source)), settings.fps, settings):
         start = time.monotonic() - seconds if start is None else start
         time.sleep(max(start + seconds - time.monotonic(), 0))
         yield Frame(image, time.monotonic())
@@ -108,9 +114,9 @@ class Lag:
         return arrival - stamp - self._best
 
 
-def _grabbed(capture: cv2.VideoCapture, label: str, fps: float) -> Frames:
+def _grabbed(capture: cv2.VideoCapture, label: str, settings: CameraSettings) -> Frames:
     """Take every frame, so that none waits in a queue, and convert only `fps` a second."""
-    lag = Lag()
+    lag, fps, pixel_shape = Lag(), settings.fps, stated_pixel_shape(capture)
     due = time.monotonic() + _WARM_UP_SECONDS
     while capture.grab():
         now = time.monotonic()
@@ -122,6 +128,6 @@ def _grabbed(capture: cv2.VideoCapture, label: str, fps: float) -> Frames:
             )
         if now >= due and (image := capture.retrieve()[1]) is not None:
             due = max(due + 1 / fps, now + 0.5 / fps)
-            yield Frame(image, now - behind)
+            yield Frame(prepare_frame(image, settings, pixel_shape), now - behind)
             del image
     raise FacelatchError(f"{label}: the camera stopped sending. Check its cable and its power.")

@@ -15,12 +15,14 @@ from edge_runtime.bundle.keys import load_public_key
 from edge_runtime.bundle.networks import Networks
 from edge_runtime.camera.feed import open_feed
 from edge_runtime.camera.frames import Frame
+from edge_runtime.camera.recordings import mark_prepared
 from edge_runtime.command_line import say
 from edge_runtime.errors import FacelatchError
 from edge_runtime.host.system import claim_state
 from edge_runtime.service.loop import tested_parts
 from edge_runtime.settings.file import add_config_argument, load_settings
 from edge_runtime.updates.store import peek
+from edge_runtime.vision.doorstep import Doorstep
 from edge_runtime.vision.face import Localizer
 
 _GONE_SECONDS = 1.0
@@ -55,7 +57,8 @@ def run(arguments: argparse.Namespace) -> int:
         say(f"Recording up to {arguments.visits} visits. The door stays locked meanwhile.")
         with closing(open_feed(settings.camera)) as feed:
             frames = feed.frames(60 * arguments.minutes)
-            sightings = _sightings(frames, parts.localizer, recognition.min_face)
+            doorstep = Doorstep(recognition.min_face, settings.camera.zone)
+            sightings = _sightings(frames, parts.localizer, doorstep)
             for visit in _visits(sightings, arguments.seconds):
                 path = _unused_path(arguments.folder)
                 say(f"{path}: {_save(visit, path, settings.camera.fps)} frames.")
@@ -68,10 +71,11 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _sightings(frames: Iterator[Frame], localizer: Localizer, min_face: float) -> Sightings:
+def _sightings(frames: Iterator[Frame], localizer: Localizer, doorstep: Doorstep) -> Sightings:
     for frame in frames:
         # Half the size that opens the door, so that a clip shows the approach.
-        yield frame, bool(localizer.find(frame.image, min(frame.image.shape[:2]) * min_face / 2))
+        faces = localizer.find(frame.image, doorstep.least_width(frame.image) / 2)
+        yield frame, any(doorstep.in_zone(face, frame.image) for face in faces)
 
 
 def _visits(sightings: Sightings, longest: float) -> Iterator[Iterator[Frame]]:
@@ -120,6 +124,7 @@ def _save(frames: Iterator[Frame], path: Path, fps: float) -> int:
         clip = cv2.VideoCapture(str(partial.absolute()), cv2.CAP_OPENCV_MJPEG)
         if clip.get(cv2.CAP_PROP_FRAME_COUNT) != written:
             raise FacelatchError(f"{path}: cannot be written. Check the folder and its free space.")
+        mark_prepared(partial)
         partial.replace(path)
     finally:
         writer.release()

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from edge_runtime.camera.feed import Feed, open_feed
-from edge_runtime.camera.frames import Frame, fitted
+from edge_runtime.camera.frames import Frame, prepare_frame
 from edge_runtime.camera.opencv import Lag, without_secrets
 from edge_runtime.errors import FacelatchError
 from edge_runtime.settings.camera import CameraSettings
@@ -29,7 +29,7 @@ def test_a_slow_reader_gets_the_newest_frame():
         played.set()
 
     played = threading.Event()
-    with closing(Feed(frames, SETTINGS, live=False)) as feed:
+    with closing(Feed(frames, live=False)) as feed:
         played.wait(30)
         assert [frame.seconds for frame in feed.frames(30)] == [49]
 
@@ -42,7 +42,7 @@ def test_a_frozen_camera_is_reported_and_reopened_and_its_frame_given_once():
             time.sleep(0.01)
 
     opened, thawed = [], False
-    with closing(Feed(frames, SETTINGS, frozen_seconds=0.1)) as feed:
+    with closing(Feed(frames, frozen_seconds=0.1)) as feed:
         assert feed.take(30) is not None
         wait_for(lambda: len(opened) > 1)
         assert "frozen" in feed.fault
@@ -57,7 +57,7 @@ def test_a_black_night_is_not_a_frozen_camera():
             yield Frame(np.zeros((48, 64, 3), np.uint8), 0)
             time.sleep(0.01)
 
-    with closing(Feed(frames, SETTINGS, frozen_seconds=0)) as feed:
+    with closing(Feed(frames, frozen_seconds=0)) as feed:
         assert all(feed.take(30) for _ in range(5))
         assert feed.fault is None
 
@@ -68,7 +68,7 @@ def test_a_driver_that_never_returns_is_told_apart():
         yield from ()
 
     released = threading.Event()
-    with closing(Feed(frames, SETTINGS, stuck_seconds=0.05)) as feed:
+    with closing(Feed(frames, stuck_seconds=0.05)) as feed:
         wait_for(lambda: feed.stuck)
         assert "hangs" in feed.fault
         released.set()
@@ -92,12 +92,12 @@ def test_an_unplugged_usb_camera_is_named(tmp_path):
 
 @pytest.mark.parametrize(
     ("shape", "rotation", "expected"),
-    [((2160, 3840), 0, (480, 853)), ((480, 640), 90, (640, 480)), ((240, 320), 180, (240, 320))],
+    [((2160, 3840), 0, (2160, 3840)), ((480, 640), 90, (640, 480)), ((240, 320), 180, (240, 320))],
 )
-def test_frames_are_bounded_and_upright(shape, rotation, expected):
+def test_frames_keep_their_size_and_come_upright(shape, rotation, expected):
     image = np.zeros((*shape, 3), np.uint8)
     image[:40, :40] = 255
-    result = fitted(image, CameraSettings(0, rotation=rotation))
+    result = prepare_frame(image, CameraSettings(0, rotation=rotation))
     assert result.shape[:2] == expected
     assert result[{0: (0, 0), 90: (0, -1), 180: (-1, -1)}[rotation]].all()
 
