@@ -67,7 +67,7 @@ def running_door(site: Fleet, networks: str) -> Iterator[subprocess.Popen[bytes]
     hardware = {
         "PYTHONPATH": str(_STAND_INS),
         "SCENE": str(site.folder / "scene"),
-        "GPIOZERO_PIN_FACTORY": "mock",
+        "PINS": str(site.folder / "pins"),
     }
     command = [Path(sys.executable).with_name("facelatch-edge"), "run", f"--config={config}"]
     with subprocess.Popen(list(map(str, command)), env=os.environ | hardware) as process:

@@ -28,3 +28,8 @@ class Reason(StrEnum):
     OUTSIDE_HOURS = "outside_hours"
     CLOCK_UNTRUSTED = "clock_untrusted"
     REMOVED = "removed"
+    PAUSED = "paused"
+    JUST_LEFT = "just_left"
+    STALE_FRAME = "stale_frame"
+    NO_DOORWAY = "no_doorway"
+    DOORWAY_HIDDEN = "doorway_hidden"

@@ -8,7 +8,7 @@ from edge_runtime.bundle.contents import Contents
 from edge_runtime.bundle.manifest import Precision
 from edge_runtime.errors import FacelatchError
 from edge_runtime.limits import MIB
-from edge_runtime.settings.model import RecognitionSettings
+from edge_runtime.settings.model import DEFAULT_MEMORY_MIB
 
 # What the smallest board, with 512 MB, can give to the door.
 DEFAULT_EXPORT_MIB = 256
@@ -45,4 +45,4 @@ def check_memory_need(path: Path, contents: Contents, budget_mib: int) -> list[s
             f"Enrol fewer people, or pass --memory {needed} if your doors have that much."
         )
     note = f"The bundle needs {needed} MiB. Set memory_mib to that or more in each door's settings."
-    return [note] if needed > RecognitionSettings().memory_mib else []
+    return [note] if needed > DEFAULT_MEMORY_MIB else []

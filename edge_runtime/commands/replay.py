@@ -9,30 +9,30 @@ import cv2
 from edge_runtime.bundle.archive import open_bundle
 from edge_runtime.bundle.networks import Networks
 from edge_runtime.command_line import say
-from edge_runtime.commands.options import add_scene_options, pipeline_options, positive
+from edge_runtime.commands.options import add_rehearsal_options, chosen_rehearsal, positive
 from edge_runtime.decision.visit import Visit
 from edge_runtime.errors import FacelatchError
 from edge_runtime.pipeline.parts import load_parts
-from edge_runtime.pipeline.scenes import access_now, play
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("bundle", type=Path)
     parser.add_argument("sources", nargs="+", help="a video, a folder of frames or one photo")
     parser.add_argument("--threads", type=positive(int), default=1, help="default 1")
-    add_scene_options(parser)
+    add_rehearsal_options(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
     cv2.setNumThreads(arguments.threads)
+    rehearsal = chosen_rehearsal(arguments)
     bundle = open_bundle(arguments.bundle)
-    parts = load_parts(bundle, Networks(arguments.threads, arguments.precision))
-    options, access = pipeline_options(arguments), access_now(bundle.recipe, arguments.door)
+    parts = load_parts(bundle, Networks(arguments.threads, rehearsal.precision))
+    permission = rehearsal.permission(bundle.recipe)
     status = 0
     for source in arguments.sources:
         try:
             visits = 0
-            for visit in play(parts, options, access, Path(source), arguments.fps):
+            for visit in rehearsal.play(parts, permission, Path(source)):
                 print(json.dumps(_as_object(source, visit)), flush=True)
                 visits += 1
             if not visits:

@@ -30,6 +30,8 @@ def run(arguments: argparse.Namespace) -> int:
     with system.claim_state(folder), ExitStack() as stack:
         # First of all: a pin keeps its level when a process is killed, perhaps while unlocked.
         pins = Pins(settings.door) if settings.door else None
+        if pins:
+            stack.callback(pins.close)
         clock = Clock(partial(time_source, settings.clock))
         clock.poll()
         outputs = [name for name in ("mqtt", "serial") if getattr(settings, name)]

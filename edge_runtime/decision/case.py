@@ -1,109 +1,140 @@
-"""One visit, from first sight to its verdict. Pure: it is told what was seen, and when."""
+"""Who one visit's looks show, whether they are live, and whether they may enter."""
 
+import math
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from edge_runtime.arrays import Array
 from edge_runtime.decision.evidence import Evidence, Thresholds
 from edge_runtime.decision.liveness import SignsOfLife
-from edge_runtime.decision.throttle import Throttle
+from edge_runtime.decision.visit import Look
+from edge_runtime.fusion.ranking import Ranking
 from edge_runtime.reasons import Reason
-from edge_runtime.vision.liveness import Sign
 
-Access = Callable[[str], Reason | None]
+# Why a recognized person may not enter just now, or None. It is asked at the moment of deciding.
+Permission = Callable[[str], Reason | None]
 
 # In decades below the threshold: worth another look at once, and reported as a weak match.
-_PROMISING = -3.0
+PROMISING = -3.0
 _WEAK = -1.5
 _HISTORY = 64
+# Refusals that may pass while the visitor stands there. Any other is the visit's answer.
+_PASSING = {Reason.STALE_FRAME, Reason.SLOWED, Reason.LOOKALIKE}
 
 
 @dataclass(frozen=True)
-class Policy:
+class Criteria:
+    """What a bundle and a door ask of every visit."""
+
     names: Sequence[str]
     thresholds: Thresholds
-    access: Access
-    throttle: Throttle
+    # Signatures whose dot product is below this belong to different people.
+    different_below: float
+    new_ranking: Callable[[], Ranking]
+    permission: Permission
     needs_life: bool
     # Why this bundle lets nobody in, if so.
-    bar: Reason | None = None
+    never_grants: Reason | None = None
 
 
 @dataclass(frozen=True)
 class Verdict:
     granted: bool
     reason: Reason
-    person: str | None = None
-    # Who a grant may have been for: more than one when look-alikes were not told apart.
+    # More than one when look-alikes were not told apart.
     among: frozenset[str] = frozenset()
+
+    @property
+    def person(self) -> str | None:
+        return next(iter(self.among)) if len(self.among) == 1 else None
+
+
+def refusal_of_all(permission: Permission, names: Sequence[str]) -> Reason | None:
+    """People who cannot be told apart get in only if each of them may."""
+    refusals = [permission(name) for name in names]
+    return Reason.LOOKALIKE if any(refusals) and not all(refusals) else refusals[0]
 
 
 class Case:
-    def __init__(self, policy: Policy, arrived_at: float) -> None:
-        self._policy = policy
-        self._arrived_at = arrived_at
+    def __init__(self, criteria: Criteria) -> None:
+        self._criteria = criteria
         self._life = SignsOfLife()
         self._hindrances: Counter[Reason] = Counter()
-        self._refusals: Counter[Verdict] = Counter()
-        self.evidence = Evidence(policy.thresholds)
+        self._doubts: Counter[Verdict] = Counter()
+        self.evidence = Evidence(criteria.thresholds)
+        self.ranking = criteria.new_ranking()
         self.history: deque[tuple[int, float]] = deque(maxlen=_HISTORY)
+        # The most evidence that the visit has had, in decades, and whom it was for.
+        self.margin, self.closest = -math.inf, ""
         # Why the visitor is being kept waiting.
         self.hint: Reason | None = None
 
     @property
     def promising(self) -> bool:
-        return self.evidence.latest > _PROMISING
+        return self.evidence.latest > PROMISING
+
+    @property
+    def nearest(self) -> str | None:
+        """Whom the papers' fusion ranks first. It names somebody even for a stranger."""
+        names = self._criteria.names
+        return names[int(self.ranking.posterior.argmax())] if names and self.history else None
 
     def hinder(self, reason: Reason) -> None:
         """Note a frame that could not be used."""
         self._hindrances[reason] += 1
         self.hint = reason
 
-    def weigh(
-        self, match: Array, sign: Callable[[], Sign | Reason], frame: int, seconds: float
-    ) -> Verdict | None:
-        """Add a look, and return the verdict if it is final. `sign` is asked only on a match."""
-        evidence = self.evidence
-        evidence.add(match)
-        self.history.append((frame, round(max(evidence.fused, -99.0), 2)))
-        self.hint = Reason.UNKNOWN if evidence.looks > 2 and not self.promising else None
-        if not evidence.candidates:
+    def weigh(self, look: Look, frame: int, slowed: bool = False) -> Verdict | None:
+        """Add a look, and return the verdict if it is final."""
+        self._fuse(look, frame)
+        criteria, evidence = self._criteria, self.evidence
+        # A face that does not itself match lends no life to the one that the window points to.
+        if not evidence.present:
             return None
-        names = [self._policy.names[index] for index in evidence.candidates]
-        person = names[0] if len(names) == 1 else None
-        doubt = self._policy.bar
-        if doubt is None and self._policy.needs_life:
-            # By lookalike_groups, since look-alikes can swap places from one look to the next.
-            who = int(self._policy.thresholds.lookalike_groups[evidence.candidates[0]])
-            doubt = self._life.doubt(who, sign())
+        doubt = criteria.never_grants
+        if doubt is None and criteria.needs_life:
+            # By group, since look-alikes can swap places from one look to the next.
+            group = int(criteria.thresholds.lookalike_groups[evidence.candidates[0]])
+            doubt = self._life.doubt(group, look.sign_of_life())
         if not evidence.confirmed:
             return None
+        names = [criteria.names[index] for index in evidence.candidates]
+        among = frozenset(names)
         if doubt is Reason.NO_LIVENESS_MODEL:
-            return Verdict(False, doubt, person)
+            return Verdict(False, doubt, among)
         if doubt is None:
-            refusals = [self._policy.access(name) for name in names]
-            if refusals[0] and all(refusals):
-                return Verdict(False, refusals[0], person)
-            if any(refusals):
-                doubt = Reason.LOOKALIKE
-            elif self._policy.throttle.holds(self._arrived_at, seconds):
-                doubt = Reason.SLOWED
-            else:
-                reason = Reason.RECOGNIZED if person else Reason.LOOKALIKE
-                return Verdict(True, reason, person, frozenset(names))
-        self._refusals[Verdict(False, doubt, person)] += 1
+            doubt = refusal_of_all(criteria.permission, names) or (
+                Reason.SLOWED if slowed else None
+            )
+            if doubt is None:
+                return Verdict(True, Reason.LOOKALIKE if names[1:] else Reason.RECOGNIZED, among)
+            if doubt not in _PASSING:
+                return Verdict(False, doubt, among)
+        self._doubts[Verdict(False, doubt, among)] += 1
         self.hint = doubt
         return None
 
     def denial(self) -> Verdict:
         """The verdict if the visit ended now: what most stood in its way."""
-        if self._refusals:
-            return self._refusals.most_common(1)[0][0]
-        looks, nearly = self.evidence.looks, self.evidence.fused > _WEAK
+        if self._doubts:
+            return self._doubts.most_common(1)[0][0]
+        looks, nearly = self.evidence.looks, self.margin > _WEAK
         hindrance = max(self._hindrances, key=self._hindrances.__getitem__, default=None)
-        if looks and self._policy.bar is Reason.UNCALIBRATED:
+        if looks and self._criteria.never_grants is Reason.UNCALIBRATED:
             return Verdict(False, Reason.UNCALIBRATED)
         if looks == 0 or (looks == 1 and nearly):
             return Verdict(False, hindrance or Reason.TOO_BRIEF)
         return Verdict(False, Reason.WEAK_MATCH if nearly else Reason.UNKNOWN)
+
+    def _fuse(self, look: Look, frame: int) -> None:
+        evidence = self.evidence
+        evidence.add(look.reading)
+        if self._criteria.names and not self.ranking.settled:
+            self.ranking.add(look.posterior())
+        # One lucky look makes no near miss, so the second starts afresh.
+        if evidence.looks == 2:
+            self.margin = -math.inf
+        if evidence.best is not None and self.promising and evidence.fused > self.margin:
+            self.margin, self.closest = evidence.fused, self._criteria.names[evidence.best]
+        self.history.append((frame, round(max(evidence.fused, -99.0), 2)))
+        self.hint = Reason.UNKNOWN if evidence.looks > 2 and not self.promising else None

@@ -1,8 +1,40 @@
-"""How a visit ends, and why."""
+"""The records that go into a decision, and the one that comes out."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
+from edge_runtime.fusion.rules import FramePosterior
+from edge_runtime.methods.method import Reading
 from edge_runtime.reasons import Reason
+from edge_runtime.vision.face import Face
+from edge_runtime.vision.liveness import Sign
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """A face located in a frame. It says where somebody is, and never who."""
+
+    track: int
+    face: Face
+    # Why it cannot be looked at: too far, or turned away.
+    hindrance: Reason | None = None
+    # At the door, or no more than a step back from it.
+    close: bool = True
+    # It was out of sight, so somebody else may now be in its place.
+    interrupted: bool = False
+    # Since the last look it has changed suddenly, or it has not moved at all.
+    changed: bool = False
+    still: bool = False
+
+
+@dataclass(frozen=True)
+class Look:
+    """A face scored against the gallery. What is costly is computed only when asked for."""
+
+    track: int
+    reading: Reading
+    posterior: Callable[[], FramePosterior]
+    sign_of_life: Callable[[], Sign | Reason]
 
 
 @dataclass(frozen=True)
@@ -23,6 +55,12 @@ class Visit:
     evidence: tuple[tuple[int, float], ...] = ()
     # True on the failure that starts a spell of slowed decisions.
     repeated_failures: bool = False
+    # Who it may have been: more than one when look-alikes were not told apart.
+    among: frozenset[str] = frozenset()
+    # The resident whom a weak match nearly was.
+    likely: str | None = None
+    # For a match or a weak one: decades above the threshold, negative below it.
+    margin: float | None = None
 
     @property
     def decision(self) -> str:

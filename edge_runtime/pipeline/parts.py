@@ -1,6 +1,5 @@
 """The working parts of the pipeline, built from a bundle or straight from training."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,10 +9,9 @@ from edge_runtime.bundle.manifest import PEOPLE, Calibration
 from edge_runtime.bundle.networks import Networks
 from edge_runtime.decision.evidence import Thresholds
 from edge_runtime.errors import FacelatchError
-from edge_runtime.fusion.ranking import Fusion, Ranking
+from edge_runtime.fusion.ranking import Fusion
 from edge_runtime.methods.method import Method
-from edge_runtime.methods.sface import SFace
-from edge_runtime.methods.subspace import Subspace
+from edge_runtime.methods.registry import load_method
 from edge_runtime.vision.face import Face, Localizer
 from edge_runtime.vision.haar import Haar
 from edge_runtime.vision.liveness import Liveness
@@ -26,7 +24,7 @@ class Parts:
     names: tuple[str, ...]
     localizer: Localizer
     method: Method
-    new_ranking: Callable[[], Ranking]
+    new_ranking: Fusion
     liveness: Liveness | None
     thresholds: Thresholds
     calibration: Calibration
@@ -36,7 +34,7 @@ def load_parts(contents: Contents, networks: Networks) -> Parts:
     recipe = contents.recipe
     try:
         # The largest network first, while the least else is in memory.
-        method = (SFace if recipe.method == "sface" else Subspace)(contents, networks)
+        method = load_method(contents, networks)
         people = contents.arrays(PEOPLE)
         has_liveness = "liveness.onnx" in contents.members
         return Parts(
@@ -65,7 +63,7 @@ def self_test(parts: Parts) -> None:
         if not parts.names:
             return
         reading = parts.method.read(image, face)
-        parts.new_ranking().update(image, face, reading)
+        parts.new_ranking().add(parts.new_ranking.frame_posterior(image, face, reading))
         thresholds, people = parts.thresholds, (len(parts.names),)
         if (
             not reading.match.shape

@@ -1,166 +1,153 @@
 """Frames in, visits out: the one pipeline behind replay, evaluation and the door."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
 from edge_runtime.arrays import Array
-from edge_runtime.decision.case import Access, Policy, Verdict
-from edge_runtime.decision.throttle import Throttle
-from edge_runtime.decision.visit import Visit
+from edge_runtime.decision.case import Criteria, Permission
+from edge_runtime.decision.open_visits import OpenVisits
+from edge_runtime.decision.visit import Look, Sighting, Visit
 from edge_runtime.errors import FacelatchError
 from edge_runtime.pipeline.parts import Parts
-from edge_runtime.pipeline.visitor import Visitor
 from edge_runtime.reasons import Reason
+from edge_runtime.settings.model import Settings
+from edge_runtime.vision.change import Glimpse
+from edge_runtime.vision.doorstep import Approach, Doorstep
 from edge_runtime.vision.face import Face
-from edge_runtime.vision.quality import MIN_FACE_PIXELS, is_facing
-from edge_runtime.vision.tracker import Tracker
+from edge_runtime.vision.liveness import Sign
+from edge_runtime.vision.quality import is_facing
+from edge_runtime.vision.tracker import Located, Tracker
 
-# Bounds the work for one frame in a crowd. Those who have waited longest go first.
-_LOOKS_PER_FRAME = 2
-# Someone who stays is reported after this long, and may still be recognized afterwards.
-_REPORT_AFTER_SECONDS = 10.0
-# A person who was let in and is found again within this time is on the same visit.
-_SAME_VISIT_SECONDS = 1.0
+# Shares of the least width of a face at the door: a step back from it, and the smallest followed.
+_CLOSE = 0.8
+_FOLLOWED = 2 / 3
 
 
 @dataclass(frozen=True)
 class Options:
     liveness: bool = True
-    # The least width of a face at the door, as a share of the frame's shorter side.
-    min_face: float = 0.125
+    doorstep: Doorstep = field(default_factory=Doorstep)
 
     def least_width(self, frame: Array) -> float:
-        """In pixels. A narrower face is too far."""
-        return float(max(self.min_face * min(frame.shape[:2]), MIN_FACE_PIXELS))
+        return self.doorstep.least_width(frame)
+
+    @staticmethod
+    def of(settings: Settings) -> "Options":
+        recognition = settings.recognition
+        return Options(recognition.liveness, Doorstep(recognition.min_face, settings.camera.zone))
+
+
+@dataclass
+class _Followed:
+    """What seeing keeps of a track. Nothing here says who it is."""
+
+    approach: Approach
+    # False for a frame that is too badly localized to score.
+    well_localized: Callable[[Face], bool]
+    glimpse: Glimpse | None = None
 
 
 class Recognizer:
-    """Follows one scene. `access` says why a recognized person may not enter now, if so."""
+    """Follows one scene. `permission` says why a recognized person may not enter now, if so."""
 
-    def __init__(self, parts: Parts, options: Options, access: Access) -> None:
-        self._options = options
+    def __init__(self, parts: Parts, options: Options, permission: Permission) -> None:
+        self._parts, self._options, self._permission = parts, options, permission
         self._tracker = Tracker()
-        self._throttle = Throttle()
-        self._visitors: dict[int, Visitor] = {}
-        # When each of those who were let in was last seen.
-        self._admitted: dict[frozenset[str], float] = {}
-        self._index, self._seconds = -1, 0.0
-        self.switch(parts, access)
+        self._visits = OpenVisits(self._criteria())
+        self._followed: dict[int, _Followed] = {}
+
+    def watch(self, frame: Array, seconds: float) -> Iterator[Visit]:
+        """Take a BGR frame and its time on a steady clock. Yields each visit as it is decided."""
+        _require_bgr(frame)
+        visits, localizer = self._visits, self._parts.localizer
+        smallest = _FOLLOWED * self._options.doorstep.least_width(frame)
+        located = self._tracker.update(localizer, frame, seconds, smallest, visits.resting)
+        sightings = {each.track: self._sight(frame, each, seconds) for each in located}
+        yield from visits.see(sightings.values(), seconds)
+        for track in visits.due():
+            face = localizer.refine(frame, sightings[track].face)
+            if self._followed[track].well_localized(face):
+                yield from visits.weigh(self._look(frame, track, face))
+        yield from visits.review()
+        for track in self._followed.keys() - self._tracker.numbers:
+            del self._followed[track]
+
+    def feed(self, frame: Array, seconds: float) -> list[Visit]:
+        """`watch`, for a caller who can wait until the whole frame is done."""
+        return list(self.watch(frame, seconds))
+
+    def finish(self) -> list[Visit]:
+        """End the scene, and every visit that is still open."""
+        self._tracker.clear()
+        return list(self._visits.finish())
+
+    def switch(self, parts: Parts) -> None:
+        """Go on with another bundle."""
+        self._parts = parts
+        for followed in self._followed.values():
+            followed.well_localized = parts.new_ranking.new_gate()
+        self._visits.switch(self._criteria())
 
     @property
     def faces(self) -> dict[int, Face]:
         """The faces in view, by track."""
-        return {track.number: track.face for track in self._tracker.tracks if not track.lost}
+        return self._tracker.faces
 
     @property
-    def hint(self) -> Reason | None:
-        """Why the nearest undecided visitor is being kept waiting."""
-        waiting = [v for v in self._visitors.values() if not v.verdict and not v.track.lost]
-        return max(waiting, key=lambda v: v.track.face.size).case.hint if waiting else None
+    def someone_waits(self) -> bool:
+        return self._visits.someone_waits
 
-    def switch(self, parts: Parts, access: Access) -> None:
-        """Go on with another bundle. Undecided visits start afresh."""
-        bar = None
-        if not parts.calibration.grants:
-            bar = Reason.UNCALIBRATED
-        elif self._options.liveness and parts.liveness is None:
-            bar = Reason.NO_LIVENESS_MODEL
-        needs_life = self._options.liveness and bar is None
-        self._parts = parts
-        self._policy = Policy(
-            parts.names, parts.thresholds, access, self._throttle, needs_life, bar
-        )
-        for visitor in list(self._visitors.values()):
-            fresh = self._restart(visitor)
-            fresh.verdict = visitor.verdict if visitor.verdict and visitor.verdict.granted else None
-
-    def retry(self, track: int) -> None:
-        """Decide again on someone who is still there."""
-        visitor = self._visitors.get(track)
-        if visitor and visitor.verdict:
-            self._admitted.pop(visitor.verdict.among, None)
-            self._restart(visitor)
-
-    def feed(self, frame: Array, seconds: float) -> list[Visit]:
-        """Take a BGR frame and its time on a steady clock. Returns the visits that it decided."""
-        if frame.dtype != np.uint8 or frame.shape[2:] != (3,) or not frame.size:
-            raise FacelatchError(
-                f"A frame must be (height, width, 3) uint8 BGR, not {frame.shape} {frame.dtype}."
+    def _sight(self, frame: Array, located: Located, seconds: float) -> Sighting:
+        (track, face, interrupted), doorstep = located, self._options.doorstep
+        if track not in self._followed:
+            self._followed[track] = _Followed(
+                Approach(doorstep), self._parts.new_ranking.new_gate()
             )
-        self._index, self._seconds = self._index + 1, seconds
-        near = self._options.least_width(frame)
-        located = self._tracker.update(self._parts.localizer, frame, seconds, near * 2 / 3)
-        visits = list(self._close(self._visitors.keys() - {t.number for t in self._tracker.tracks}))
-        ready = []
-        for track in located:
-            if track.number not in self._visitors:
-                self._visitors[track.number] = Visitor(self._parts, self._policy, track, seconds)
-            visitor = self._visitors[track.number]
-            visitor.sightings += 1
-            far = track.face.width < near
-            if far or not is_facing(track.face):
-                visitor.case.hinder(Reason.TOO_FAR if far else Reason.NOT_FACING)
-            elif visitor.wants_look(frame, seconds):
-                ready.append(visitor)
-            track.idle = visitor.verdict is not None or track.face.width < 0.8 * near
-        ready.sort(key=lambda visitor: (visitor.looked_at, -visitor.track.face.size))
-        for visitor in ready[:_LOOKS_PER_FRAME]:
-            visits += self._look(visitor, frame)
-        return visits + list(self._review())
+        followed, hindrance = self._followed[track], None
+        if not followed.approach.at_door(face, frame, seconds):
+            hindrance = Reason.TOO_FAR
+        elif not is_facing(face):
+            hindrance = Reason.NOT_FACING
+        glimpse = followed.glimpse
+        still = glimpse is not None and glimpse.frozen_in(frame)
+        changed = glimpse is not None and not still and not glimpse.resembles(frame, face)
+        if hindrance and not still:
+            followed.glimpse = Glimpse(frame, face)
+        close = face.width >= _CLOSE * doorstep.least_width(frame) and doorstep.in_zone(face, frame)
+        return Sighting(track, face, hindrance, close, interrupted, changed, still)
 
-    def finish(self) -> list[Visit]:
-        """End the scene, and every visit that is still open."""
-        self._tracker.tracks.clear()
-        self._admitted.clear()
-        return list(self._close(set(self._visitors)))
+    def _look(self, frame: Array, track: int, face: Face) -> Look:
+        self._followed[track].glimpse = Glimpse(frame, face)
+        reading = self._parts.method.read(frame, face)
+        posterior = partial(self._parts.new_ranking.frame_posterior, frame, face, reading)
+        return Look(track, reading, posterior, partial(self._sign_of_life, frame, face))
 
-    def _look(self, visitor: Visitor, frame: Array) -> Iterator[Visit]:
-        seen = visitor.look(frame, self._seconds)
-        if seen is None:
-            return
-        face, reading = seen
-        if visitor.is_somebody_else(reading):
-            # Beside the odd look, one is too little to call a visit of its own.
-            if visitor.case.evidence.looks > 2:
-                yield from self._deny(visitor)
-            earlier, visitor = visitor, self._restart(visitor)
-            visitor.take_over(earlier, self._index, self._seconds)
-            visitor.is_somebody_else(reading)
-        if visitor.verdict is None:
-            visitor.verdict = visitor.weigh(frame, face, reading, self._index, self._seconds)
-            if visitor.verdict and visitor.verdict.among not in self._admitted:
-                yield self._report(visitor, visitor.verdict)
+    def _sign_of_life(self, frame: Array, face: Face) -> Sign | Reason:
+        liveness = self._parts.liveness
+        return liveness.sign(frame, face) if liveness else Reason.NO_LIVENESS_MODEL
 
-    def _review(self) -> Iterator[Visit]:
-        """Remember who is in, and report who has waited long."""
-        for visitor in self._visitors.values():
-            if visitor.verdict and visitor.verdict.granted:
-                self._admitted[visitor.verdict.among] = visitor.track.seen_at
-            elif self._seconds - visitor.first_look_at >= _REPORT_AFTER_SECONDS:
-                yield from self._deny(visitor)
-        since = self._seconds - _SAME_VISIT_SECONDS
-        self._admitted = {who: at for who, at in self._admitted.items() if at >= since}
+    def _criteria(self) -> Criteria:
+        parts, never_grants = self._parts, None
+        if not parts.calibration.grants:
+            never_grants = Reason.UNCALIBRATED
+        elif self._options.liveness and parts.liveness is None:
+            never_grants = Reason.NO_LIVENESS_MODEL
+        return Criteria(
+            parts.names,
+            parts.thresholds,
+            parts.method.different_below,
+            parts.new_ranking,
+            self._permission,
+            self._options.liveness and never_grants is None,
+            never_grants,
+        )
 
-    def _close(self, tracks: set[int]) -> Iterator[Visit]:
-        for number in sorted(tracks):
-            visitor = self._visitors.pop(number)
-            # One glimpse in the distance is more often a false alarm than a visit.
-            if visitor.sightings > 1 or visitor.case.evidence.looks:
-                yield from self._deny(visitor)
 
-    def _deny(self, visitor: Visitor) -> Iterator[Visit]:
-        if not visitor.verdict and not visitor.reported:
-            yield self._report(visitor, visitor.case.denial())
-
-    def _report(self, visitor: Visitor, verdict: Verdict) -> Visit:
-        visitor.reported = True
-        repeated = self._throttle.record(verdict.reason, verdict.granted, self._seconds)
-        return visitor.visit(verdict, self._index, repeated)
-
-    def _restart(self, visitor: Visitor) -> Visitor:
-        visitor.track.idle = False
-        fresh = Visitor(self._parts, self._policy, visitor.track, self._seconds)
-        self._visitors[visitor.track.number] = fresh
-        return fresh
+def _require_bgr(frame: Array) -> None:
+    if frame.dtype != np.uint8 or frame.shape[2:] != (3,) or not frame.size:
+        raise FacelatchError(
+            f"A frame must be (height, width, 3) uint8 BGR, not {frame.shape} {frame.dtype}."
+        )

@@ -1,29 +1,60 @@
 """Watching a scene with a bundle, away from a door."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
 from edge_runtime.arrays import Array
 from edge_runtime.bundle.archive import open_bundle
 from edge_runtime.bundle.keys import load_public_key
-from edge_runtime.bundle.manifest import Recipe
+from edge_runtime.bundle.manifest import Precision, Recipe
 from edge_runtime.bundle.networks import Networks
 from edge_runtime.camera.recordings import DEFAULT_FPS, is_photo, read_frames
-from edge_runtime.decision import case
-from edge_runtime.decision.access import Access
+from edge_runtime.decision.access import Access, site_zone
+from edge_runtime.decision.case import Permission
 from edge_runtime.decision.evidence import Evidence
 from edge_runtime.decision.visit import Visit
 from edge_runtime.pipeline.parts import Parts, load_parts
 from edge_runtime.pipeline.recognizer import Options, Recognizer
 from edge_runtime.reasons import Reason
+from edge_runtime.settings.camera import CameraSettings
+from edge_runtime.settings.model import Settings
 from edge_runtime.vision.photo import find_in_photo
 
 
-def access_now(recipe: Recipe, door: str | None = None) -> case.Access:
-    """The bundle's roster and rules, by this computer's clock."""
-    access = Access(recipe.people, recipe.rules, door)
-    return lambda name: access.refusal(name, datetime.now(UTC))
+@dataclass(frozen=True)
+class Rehearsal:
+    """How a door would see recordings, and where and when its rules apply."""
+
+    options: Options = field(default_factory=Options)
+    # The rate of a folder of frames.
+    fps: float = DEFAULT_FPS
+    camera: CameraSettings | None = None
+    precision: Precision = "int8"
+    # None: the rules of any door, and this computer's clock.
+    door: str | None = None
+    at: datetime | None = None
+
+    @staticmethod
+    def of(settings: Settings) -> "Rehearsal":
+        camera, precision = settings.camera, settings.recognition.networks
+        return Rehearsal(Options.of(settings), camera.fps, camera, precision, settings.name)
+
+    def permission(self, recipe: Recipe) -> Permission:
+        access, at = Access(recipe.people, recipe.rules, self.door), self.at
+        if at and not at.tzinfo:
+            at = at.replace(tzinfo=site_zone(recipe.rules)) if recipe.rules else at.astimezone()
+        return lambda name: access.refusal(name, at or datetime.now(UTC))
+
+    def play(self, parts: Parts, permission: Permission, source: Path) -> Iterator[Visit]:
+        recognizer = Recognizer(parts, self.options, permission)
+        for seconds, frame in read_frames(source, self.fps, self.camera):
+            if is_photo(source):
+                yield from _name_faces(parts, frame)
+            else:
+                yield from recognizer.watch(frame, seconds)
+        yield from recognizer.finish()
 
 
 def open_recognizer(
@@ -36,18 +67,7 @@ def open_recognizer(
     """A recognizer for one scene, with the bundle's roster and rules."""
     opened = open_bundle(Path(bundle), load_public_key(Path(trusted_key)) if trusted_key else None)
     parts = load_parts(opened, Networks())
-    return Recognizer(parts, Options(liveness), access_now(opened.recipe, door))
-
-
-def play(
-    parts: Parts, options: Options, access: case.Access, source: Path, fps: float = DEFAULT_FPS
-) -> Iterator[Visit]:
-    recognizer = Recognizer(parts, options, access)
-    for seconds, frame in read_frames(source, fps):
-        yield from (
-            _name_faces(parts, frame) if is_photo(source) else recognizer.feed(frame, seconds)
-        )
-    yield from recognizer.finish()
+    return Recognizer(parts, Options(liveness), Rehearsal(door=door).permission(opened.recipe))
 
 
 def _name_faces(parts: Parts, photo: Array) -> Iterator[Visit]:
@@ -56,8 +76,8 @@ def _name_faces(parts: Parts, photo: Array) -> Iterator[Visit]:
         evidence = Evidence(parts.thresholds)
         if parts.names:
             reading, ranking = parts.method.read(photo, face), parts.new_ranking()
-            ranking.update(photo, face, reading)
-            evidence.add(reading.match)
+            ranking.add(parts.new_ranking.frame_posterior(photo, face, reading))
+            evidence.add(reading)
             if reading.clear and len(evidence.candidates) == 1:
                 person = parts.names[evidence.candidates[0]]
             nearest = person or parts.names[int(ranking.posterior.argmax())]

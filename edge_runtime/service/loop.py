@@ -14,7 +14,7 @@ from edge_runtime.bundle.keys import load_public_key
 from edge_runtime.bundle.networks import Networks
 from edge_runtime.camera.feed import Feed, open_feed
 from edge_runtime.camera.frames import is_recording
-from edge_runtime.door.admission import NEW_VISIT_SECONDS
+from edge_runtime.decision.open_visits import NEW_VISIT_SECONDS
 from edge_runtime.door.controller import Door
 from edge_runtime.door.remote import Remote
 from edge_runtime.errors import FacelatchError
@@ -71,10 +71,12 @@ class Service:
             self._on_bundle(outcome, text)
         unlock = door.unlock if door and settings.mqtt and settings.mqtt.remote_unlock else None
         folder = Path(settings.state_dir)
-        self._remote = remote = Remote(folder, journal.record, journal.faults, clock.now, unlock)
+        self._remote = remote = Remote(
+            folder, journal.record, journal.faults, clock.now, unlock, journal.record_ahead
+        )
         self._monitor = Monitor(settings, journal, clock, self._store, door, lambda: remote.paused)
         self._keeper = Doorkeeper(
-            settings, self._store, clock, door, journal.record, lambda: remote.paused
+            settings, self._store, clock, door, journal, lambda: remote.paused
         )
 
     def run(self, stopping: Callable[[], bool]) -> None:
@@ -85,7 +87,7 @@ class Service:
         with ExitStack() as stack:
             outboxes = self._start_outputs(stack)
             self._start_polling_bundles(stack)
-            spare_mib = settings.recognition.budget.spare_mib(self._store.active.bundle.manifest)
+            spare_mib = settings.recognition.spare_mib(self._store.active.bundle.manifest)
             feed = open_feed(settings.camera, spare_mib)
             stack.callback(feed.close)
             system.notify_systemd("READY=1")

@@ -112,7 +112,7 @@ class Monitor:
         self._journal.faults.update("clock", NO_TIME_SOURCE if wanting else None)
 
     def _watch_memory(self) -> None:
-        budget = self._settings.recognition.memory_mib
+        budget = self._settings.recognition.budget.memory_mib
         if system.memory_mib() > budget:
             system.release_free_memory()
         self._memory_mib = system.memory_mib()

@@ -18,7 +18,7 @@ from edge_runtime.settings.model import Settings
 from edge_runtime.settings.section import Section
 
 DEFAULT_PATH = Path("/etc/facelatch/door.toml")
-_SECRETS = {"password", "source"}
+_SECRETS = {"password", "source", "username"}
 
 
 def add_config_argument(parser: argparse.ArgumentParser) -> None:
@@ -113,6 +113,7 @@ def _advice(key: str, section: type[Section]) -> str:
 
 
 def _conflicts(settings: Settings) -> Iterator[str]:
+    yield from settings.camera.conflicts()
     users: dict[int, str] = {}
     for name, pin in settings.door.pins.items() if settings.door else ():
         if users.setdefault(pin, name) != name:
@@ -138,13 +139,13 @@ def _anchored(settings: Settings, folder: Path) -> Settings:
         source = f"/dev/video{source}"
     elif source != PI_CAMERA and "://" not in source:
         source = anchor(source)
-    mqtt = settings.mqtt
+    camera, mqtt = settings.camera, settings.mqtt
     return replace(
         settings,
         bundle=anchor(settings.bundle),
         trusted_key=anchor(settings.trusted_key),
         state_dir=anchor(settings.state_dir),
         update_key=settings.update_key and anchor(settings.update_key),
-        camera=replace(settings.camera, source=source),
+        camera=replace(camera, source=source, ca_file=camera.ca_file and anchor(camera.ca_file)),
         mqtt=mqtt and replace(mqtt, ca_file=mqtt.ca_file and anchor(mqtt.ca_file)),
     )

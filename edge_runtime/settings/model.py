@@ -1,31 +1,44 @@
 """The settings of one door."""
 
+import math
 from typing import Annotated, Literal
 
 from msgspec import Meta
 
+from edge_runtime.bundle.manifest import Manifest
 from edge_runtime.bundle.memory import MemoryBudget
 from edge_runtime.settings.camera import CameraSettings
 from edge_runtime.settings.door import DoorSettings
 from edge_runtime.settings.outputs import LogSettings, MqttSettings, SerialSettings
 from edge_runtime.settings.section import Section, Switch, Text
 
+DEFAULT_MEMORY_MIB = 128
+
 
 class RecognitionSettings(Section, frozen=True):
     liveness: Switch = True
     # Face width over the frame's shorter side. Lower opens from farther away, for passers-by too.
-    min_face: Annotated[
-        float, Meta(ge=0.04, le=0.6, description="a fraction of the frame from 0.04 to 0.6")
-    ] = 0.125
+    min_face: (
+        Annotated[
+            float, Meta(ge=0.02, le=0.6, description="a fraction of the frame from 0.02 to 0.6")
+        ]
+        | None
+    ) = None
     networks: Annotated[Literal["int8", "float"], Meta(description='"int8" or "float"')] = "int8"
     threads: Annotated[int, Meta(ge=1, le=16, description="a whole number from 1 to 16")] = 1
-    memory_mib: Annotated[
-        int, Meta(ge=64, le=65536, description="a whole number of MiB from 64 to 65536")
-    ] = 128
+    # Left out, it is the default and whatever the camera's frames need beyond that.
+    memory_mib: (
+        Annotated[int, Meta(ge=64, le=65536, description="a whole number of MiB from 64 to 65536")]
+        | None
+    ) = None
 
     @property
     def budget(self) -> MemoryBudget:
-        return MemoryBudget(self.memory_mib, self.networks)
+        return MemoryBudget(self.memory_mib or DEFAULT_MEMORY_MIB, self.networks)
+
+    def spare_mib(self, manifest: Manifest) -> float:
+        """What is left for decoding large frames."""
+        return math.inf if self.memory_mib is None else self.budget.spare_mib(manifest)
 
 
 class ClockSettings(Section, frozen=True):

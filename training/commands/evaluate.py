@@ -10,9 +10,9 @@ from edge_runtime.bundle.archive import Bundle, open_bundle
 from edge_runtime.bundle.networks import Networks
 from edge_runtime.camera.recordings import is_photo
 from edge_runtime.command_line import printable, say
-from edge_runtime.commands.options import add_scene_options, pipeline_options
+from edge_runtime.commands.options import add_rehearsal_options, chosen_rehearsal
 from edge_runtime.pipeline.parts import load_parts
-from edge_runtime.pipeline.scenes import access_now, play
+from edge_runtime.pipeline.scenes import Rehearsal
 from training.evaluation.outcomes import Outcome, is_named, kind_of, labelled_sources
 from training.evaluation.summary import changes, summarize
 from training.terminal import progress_bar
@@ -25,15 +25,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--json", action="store_true", help="print one JSON object")
     add("--against", type=Path, metavar="OLD_BUNDLE", help="list who is newly admitted or refused")
     add("--report", type=Path, metavar="FILE", help="write an HTML report")
-    add_scene_options(parser)
+    add_rehearsal_options(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
+    rehearsal = chosen_rehearsal(arguments)
     bundle = open_bundle(arguments.bundle)
     old = open_bundle(arguments.against) if arguments.against else None
     sources = labelled_sources(arguments.visits)
-    outcomes = _play_all(bundle, sources, arguments)
-    changed = changes(_play_all(old, sources, arguments), outcomes) if old else None
+    outcomes = _play_all(bundle, sources, rehearsal)
+    changed = changes(_play_all(old, sources, rehearsal), outcomes) if old else None
     summary = summarize(outcomes)
     for label in sorted({o.label for o in outcomes if o.kind == "stranger" and is_named(o.label)}):
         say(f"{label} is not in the bundle, and counts as a stranger.")
@@ -63,17 +64,17 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _play_all(
-    bundle: Bundle, sources: Sequence[tuple[str, Path]], arguments: argparse.Namespace
+    bundle: Bundle, sources: Sequence[tuple[str, Path]], rehearsal: Rehearsal
 ) -> list[Outcome]:
-    parts = load_parts(bundle, Networks(precision=arguments.precision))
-    options, access = pipeline_options(arguments), access_now(bundle.recipe, arguments.door)
-    residents = set(parts.names)
+    parts = load_parts(bundle, Networks(precision=rehearsal.precision))
+    permission, residents = rehearsal.permission(bundle.recipe), set(parts.names)
     return [
         Outcome(
             str(source),
             label,
             kind_of(label, residents),
-            list(play(parts, options, access, source, arguments.fps)),
+            list(rehearsal.play(parts, lambda _name: None, source)),
+            permission,
         )
         for label, source in progress_bar("Playing visits", sources, len(sources))
     ]
@@ -86,6 +87,7 @@ def _as_object(outcome: Outcome) -> dict[str, object]:
         "label": outcome.label,
         "kind": outcome.kind,
         "admitted": outcome.admission is not None,
+        "refused_by_rules": outcome.refused_by_rules,
         "wrong_name": outcome.wrong_name,
         "person": main and main.person,
         "reason": outcome.reason,

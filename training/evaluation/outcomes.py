@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import Literal
 
 from edge_runtime.camera.recordings import is_photo, listing
+from edge_runtime.decision.case import Permission, refusal_of_all
 from edge_runtime.decision.visit import Visit
 from edge_runtime.errors import FacelatchError
+from edge_runtime.reasons import Reason
 from training.enrolment.folder import is_media, name_of
 
 Kind = Literal["resident", "stranger", "spoof"]
@@ -16,18 +18,29 @@ _KINDS: dict[str, Kind] = {"strangers": "stranger", "spoofs": "spoof"}
 
 @dataclass(frozen=True)
 class Outcome:
-    """One source, and every face's visit in it."""
+    """One source, and every face's visit in it at a door that has no rules."""
 
     source: str
     label: str
     kind: Kind
     visits: Sequence[Visit]
+    permission: Permission = lambda _name: None
 
     @property
     def admission(self) -> Visit | None:
         """The grant that let this source's person in. For a resident, not under another name."""
         granted = (visit for visit in self.visits if visit.granted)
         return next((v for v in granted if self.kind != "resident" or not self._misnames(v)), None)
+
+    @property
+    def refused_by_rules(self) -> Reason | None:
+        """Why the roster or the rules would keep out somebody who was recognized."""
+        grant = self.admission
+        return refusal_of_all(self.permission, sorted(grant.among)) if grant else None
+
+    @property
+    def enters(self) -> bool:
+        return self.admission is not None and self.refused_by_rules is None
 
     @property
     def wrong_name(self) -> bool:
@@ -43,7 +56,7 @@ class Outcome:
         return self.main.reason if self.main else "no_face"
 
     def _misnames(self, visit: Visit) -> bool:
-        return visit.person not in (None, self.label)
+        return bool(visit.among) and self.label not in visit.among
 
 
 def kind_of(label: str, residents: Collection[str]) -> Kind:

@@ -45,6 +45,8 @@ class Summary:
     median_analysed_frames: float | None
     median_frames_to_decision: float | None
     residents_refused: dict[str, int]
+    # Of the residents who were admitted on their face. Nothing above depends on the rules.
+    refused_by_rules: dict[str, int]
 
     def rows(self) -> list[tuple[str, str]]:
         frames = "no admissions"
@@ -53,14 +55,14 @@ class Summary:
                 f"median {self.median_frames_to_decision:g}, "
                 f"of which {self.median_analysed_frames:g} analysed"
             )
-        refused = ", ".join(f"{reason} {n}" for reason, n in self.residents_refused.items())
         return [
             ("Residents admitted", str(self.residents_admitted)),
             ("Wrong names", str(self.wrong_names)),
             ("Strangers admitted", str(self.strangers_admitted)),
             ("Spoofs admitted", str(self.spoofs_admitted)),
             ("Frames to decision", frames),
-            ("Residents refused for", refused or "none"),
+            ("Residents refused for", _listed(self.residents_refused)),
+            ("Then refused by rules", _listed(self.refused_by_rules)),
         ]
 
 
@@ -91,12 +93,21 @@ def summarize(outcomes: Sequence[Outcome]) -> Summary:
         median(visit.analysed_frames for visit in admissions) if admissions else None,
         median(visit.frame + 1 for visit in admissions) if admissions else None,
         dict(Counter(str(o.reason) for o in residents if not o.admission).most_common()),
+        dict(Counter(str(o.refused_by_rules) for o in residents if o.refused_by_rules)),
     )
 
 
 def changes(old: Sequence[Outcome], new: Sequence[Outcome]) -> list[Change]:
     return [
-        Change(after.label, after.source, bool(after.admission), before.reason, after.reason)
+        Change(after.label, after.source, after.enters, _ending(before), _ending(after))
         for before, after in zip(old, new, strict=True)
-        if bool(before.admission) != bool(after.admission)
+        if before.enters != after.enters
     ]
+
+
+def _ending(outcome: Outcome) -> str:
+    return outcome.refused_by_rules or outcome.reason
+
+
+def _listed(counts: dict[str, int]) -> str:
+    return ", ".join(f"{reason} {count}" for reason, count in counts.items()) or "none"

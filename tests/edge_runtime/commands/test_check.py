@@ -38,7 +38,11 @@ def test_a_pulse_and_a_snapshot_on_request(door, visits):
 
 
 def test_small_frames_need_the_face_size_that_the_door_itself_needs(door, visits):
-    door.configure(camera={"source": str(visits["0004"]), "width": 320, "height": 240})
+    (door.folder / "small").mkdir()
+    for frame in visits["0004"].iterdir():
+        small = cv2.resize(cv2.imread(str(frame)), (320, 240))
+        cv2.imwrite(str(door.folder / "small" / frame.name), small)
+    door.configure(camera={"source": "small"})
     assert "where 48 are needed" in door.run("check", "--seconds", "1").stdout
 
 

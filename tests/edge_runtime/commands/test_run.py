@@ -11,7 +11,7 @@ from datetime import date
 import pytest
 from msgspec.structs import asdict
 
-from edge_runtime.door.admission import NEW_VISIT_SECONDS
+from edge_runtime.decision.open_visits import NEW_VISIT_SECONDS
 from tests.brokers import HOST, free_port, wait_for
 from tests.installations import BUTTON, LIGHT, RELAY, SENSOR
 from tests.terminals import Cable
@@ -200,7 +200,7 @@ def test_after_a_clock_jump_only_those_without_dates_get_in(door, visits, amend)
     (door.folder / "synchronized").unlink()
     door.tell("jump", -20 * 365 * 86400)
     wait_for(lambda: door.events("clock", reason="jumped") and door.events("fault", reason="clock"))
-    time.sleep(1)
+    time.sleep(NEW_VISIT_SECONDS + 1)
     visit(door, visits["0007"], reason="clock_untrusted")
     assert not visit(door, visits["0004"], decision="granted")["clock_trusted"]
     wait_for(lambda: door.history() == PULSE)

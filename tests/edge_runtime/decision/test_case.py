@@ -1,124 +1,119 @@
-import numpy as np
-import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+"""One visit: who it is, whether they are live, and whether they may enter."""
 
-from edge_runtime.decision.case import Case, Policy
-from edge_runtime.decision.evidence import FIRST_LOOKS_SHARE, Thresholds, penalty
-from edge_runtime.decision.throttle import Throttle
+import pytest
+
 from edge_runtime.reasons import Reason
 from edge_runtime.vision.liveness import Sign
-
-NAMES = ("ann", "twin of ann", "bo")
-STANDARD = Thresholds(np.full(3, 0.45), 0.05, lookalike_groups=np.array([0, 0, 2]))
-ANN, BO, NOBODY = (0.75, 0.2, 0), (0, 0, 0.75), (0.1, 0.1, 0.1)
-LIVE, FAKE = Sign(5), Sign(-9)
-
-
-def decide(looks, signs=None, refusals=None, throttle=None, bar=None):
-    """The verdict, and the index of the look that settled it."""
-    access = (refusals or {}).get
-    policy = Policy(NAMES, STANDARD, access, throttle or Throttle(), signs is not None, bar)
-    case = Case(policy, arrived_at=0)
-    for index, look in enumerate(looks):
-        if verdict := case.weigh(np.array(look), lambda i=index: signs[i], index, index / 10):
-            return verdict, index
-    return case.denial(), None
+from tests.visitors import ANN, BO, CY, FAKE, LIVE, STRANGER, Shown, Stage
 
 
 def test_strong_evidence_grants_on_the_second_look():
-    verdict, index = decide([ANN] * 5, [LIVE] * 5)
-    assert (verdict.granted, verdict.person, index) == (True, "ann", 1)
+    (visit,) = Stage().show(5, ANN).visits
+    assert (visit.granted, visit.person, visit.frame, visit.margin) == (True, "ann", 1, 6)
 
 
 @pytest.mark.parametrize("position", range(6))
 def test_one_perfect_frame_never_grants(position):
-    looks = [(0.42, 0, 0)] * 6
-    looks[position] = (1, 0, 0)
-    assert not decide(looks)[0].granted
+    frames = [ANN.but(scores={"ann": 0.42})] * 6
+    frames[position] = ANN.but(scores={"ann": 1})
+    assert not Stage(needs_life=False).play(frames).granted
 
 
-def test_a_minute_just_under_the_threshold_adds_up_to_nothing():
-    scores = np.random.default_rng(0).normal(0.40, 0.02, 900)
-    assert not decide([(score, 0, 0) for score in scores])[0].granted
+def test_the_threshold_rises_for_somebody_who_keeps_trying():
+    under, just_over = ANN.but(scores={"ann": 0.43}), ANN.but(scores={"ann": 0.47})
+    assert Stage().play([just_over] * 8).granted == ["ann"]
+    assert not Stage().play([under] * 30 + [just_over] * 8).granted
 
 
 def test_poor_first_looks_delay_a_resident_and_no_more():
-    verdict, index = decide([NOBODY] * 20 + [ANN] * 6)
-    assert verdict.granted
-    assert 21 < index <= 23
+    stage = Stage().play([ANN.but(scores={"ann": 0.1})] * 20 + [ANN] * 6)
+    assert stage.granted == ["ann"]
 
 
-def test_the_shares_of_the_budget_sum_to_at_most_one():
-    shares = [FIRST_LOOKS_SHARE * 10 ** -penalty(looks) for looks in range(1, 60_000, 6)]
-    assert 0.999 < sum(shares) <= 1
+@pytest.mark.parametrize("hindrance", [Reason.NOT_FACING, Reason.TOO_FAR])
+def test_a_resident_must_be_close_and_face_the_door(hindrance):
+    assert Stage().show(5, ANN.but(hindrance=hindrance)).endings() == [(None, hindrance)]
+    assert Stage().show(5, ANN.but(hindrance=hindrance)).show(1, ANN).granted == ["ann"]
 
 
-@given(st.lists(st.tuples(*[st.floats(-1, 1)] * 3), max_size=20))
-def test_a_grant_needs_its_person_in_the_present_look_and_in_another(looks):
-    verdict, index = decide(looks)
-    if verdict.granted:
-        near = np.array(looks[: index + 1]) > 0.429
-        assert any(
-            near[-1, NAMES.index(n)] and near[:-1, NAMES.index(n)].any() for n in verdict.among
-        )
-    else:
-        assert verdict.person is None or index is not None
+def test_a_picture_too_poor_to_score_is_no_evidence():
+    assert Stage().show(2, ANN.but(clear=False)).endings() == [(None, "poor_image")]
 
 
-@pytest.mark.parametrize("look", [(0.6, 0.55, 0), (0.5, 0.35, 0), (0.95, 0.6, 0)])
-def test_look_alikes_get_in_unnamed_only_if_both_may(look):
-    both, _ = decide([look] * 4)
-    assert (both.granted, both.reason, both.person) == (True, Reason.LOOKALIKE, None)
-    for name in NAMES[:2]:
-        one, _ = decide([look] * 4, refusals={name: Reason.EXPIRED})
-        assert (one.granted, one.reason, one.person) == (False, Reason.LOOKALIKE, None)
+def test_the_same_picture_again_is_no_second_look():
+    assert Stage().show(0.1, ANN).show(2, ANN.but(still=True)).endings() == [(None, "frozen")]
+
+
+def test_a_near_miss_names_the_likely_resident_and_a_stranger_names_nobody():
+    stage = Stage().show(2, ANN.but(scores={"ann": 0.42})).show(3).show(2, STRANGER, track=2)
+    stage.endings()
+    near, stranger = stage.visits
+    assert (near.reason, near.person, near.likely) == (Reason.WEAK_MATCH, None, "ann")
+    assert -1.5 < near.margin < 0
+    assert (stranger.reason, stranger.likely, stranger.margin) == (Reason.UNKNOWN, None, None)
+
+
+def test_look_alikes_get_in_unnamed_only_if_both_may():
+    stage = Stage().show(1, CY)
+    assert (stage.granted, stage.endings()) == ([None], [(None, "lookalike")])
+    for name in ("cy", "twin of cy"):
+        stage = Stage()
+        stage.refusals[name] = Reason.EXPIRED
+        assert (stage.show(1, CY).granted, stage.endings()) == ([], [(None, "lookalike")])
 
 
 def test_look_alikes_who_swap_places_are_still_one_live_face():
-    assert decide([(0.7, 0.69, 0), (0.6, 0.7, 0)], [LIVE] * 2)[0].granted
+    swapped = CY.but(scores={"cy": 0.6, "twin of cy": 0.75})
+    assert Stage().play([CY, swapped]).granted == [None]
 
 
-def test_a_refused_resident_is_named_with_the_reason():
-    verdict, _ = decide([BO] * 3, refusals={"bo": Reason.EXPIRED})
-    assert (verdict.granted, verdict.reason, verdict.person) == (False, Reason.EXPIRED, "bo")
+def test_a_refused_resident_is_named_with_the_reason_at_once():
+    stage = Stage()
+    stage.refusals["bo"] = Reason.EXPIRED
+    (visit,) = stage.show(0.2, BO).visits
+    assert (visit.granted, visit.reason, visit.person) == (False, Reason.EXPIRED, "bo")
 
 
 @pytest.mark.parametrize(
     ("signs", "reason"),
     [
-        ([FAKE] * 8, Reason.SPOOF),
-        ([FAKE] * 4 + [LIVE] * 2 + [FAKE] * 2, Reason.SPOOF),
-        ([Sign(50)] + [Sign(-0.5)] * 7, Reason.SPOOF),
-        ([Sign(-3, poor=True)] * 8, Reason.POOR_IMAGE),
-        ([Reason.TOO_CLOSE] * 8, Reason.TOO_CLOSE),
+        ([FAKE] * 8, "spoof"),
+        ([FAKE] * 4 + [LIVE] * 2 + [FAKE] * 2, "spoof"),
+        ([Sign(50)] + [Sign(-0.5)] * 7, "spoof"),
+        ([Reason.TOO_CLOSE] * 8, "too_close"),
+        ([Reason.TOO_CLOSE] * 7 + [LIVE], "too_close"),
     ],
 )
 def test_doubt_about_life_keeps_the_door_shut(signs, reason):
-    verdict, _ = decide([ANN] * 8, signs)
-    assert (verdict.granted, verdict.reason) == (False, reason)
+    assert Stage().play(ANN.but(sign=sign) for sign in signs).endings() == [("ann", reason)]
 
 
-def test_one_persons_life_does_not_vouch_for_another():
-    verdict, _ = decide([BO] + [ANN] * 4, [Sign(8), FAKE, FAKE, FAKE, Sign(1)])
-    assert not verdict.granted
+@pytest.mark.parametrize("position", range(1, 3))
+@pytest.mark.parametrize("stranger", [STRANGER, Shown("ann", {"ann": 0.3})])
+def test_a_live_stranger_among_a_prints_frames_lends_it_no_life(position, stranger):
+    frames = [ANN.but(sign=Sign(odds), scores={"ann": 0.9}) for odds in (-3, -3, 0.1)]
+    frames.insert(position, stranger.but(sign=Sign(8)))
+    stage = Stage().play(frames)
+    assert not stage.granted
+    assert len(stage.signs_asked) == 3
 
 
-@pytest.mark.parametrize("bar", [Reason.UNCALIBRATED, Reason.NO_LIVENESS_MODEL])
-def test_a_barred_bundle_names_and_never_grants(bar):
-    verdict, _ = decide([ANN] * 8, bar=bar)
-    assert (verdict.granted, verdict.reason, verdict.person) == (False, bar, "ann")
+def test_one_residents_life_does_not_vouch_for_anothers_picture():
+    # The signature is the same, so that only the signs of life tell the two apart.
+    live_bo, print_of_ann = Shown("ann", {"bo": 0.5}), ANN.but(scores={"ann": 0.99})
+    frames = [live_bo, print_of_ann.but(sign=Reason.TOO_CLOSE), print_of_ann]
+    assert not Stage().play(frames).granted
+    assert Stage().play([*frames, print_of_ann]).granted == ["ann"]
 
 
-def test_repeated_failures_are_reported_once_and_slow_the_next_visit():
-    throttle = Throttle()
-    reports = [throttle.record(Reason.UNKNOWN, False, second) for second in range(-7, 0)]
-    assert reports == [False] * 4 + [True, False, False]
-    assert decide([ANN] * 20, throttle=throttle)[0].reason is Reason.SLOWED
-    assert decide([ANN] * 40, throttle=throttle)[1] == 30
-    assert not throttle.holds(arrived_at=60, seconds=60)
+@pytest.mark.parametrize("reason", [Reason.UNCALIBRATED, Reason.NO_LIVENESS_MODEL])
+def test_a_bundle_that_cannot_grant_still_names(reason):
+    assert Stage(False, reason).show(1, ANN).endings() == [("ann", reason)]
 
 
-def test_passers_by_are_not_failures():
-    throttle = Throttle()
-    assert not any(throttle.record(Reason.TOO_FAR, False, second) for second in range(20))
+def test_an_old_frame_opens_nothing_and_does_not_use_up_the_visit():
+    stage = Stage()
+    stage.refusals["ann"] = Reason.STALE_FRAME
+    assert stage.show(1, ANN).visits == []
+    stage.refusals.clear()
+    assert stage.show(1, ANN).granted == ["ann"]

@@ -196,20 +196,35 @@ def test_an_arrival_is_seen_at_once_even_behind_a_crowd(parts, resident, strange
     assert len(recognizer.faces) <= MAX_TRACKS
 
 
-def test_a_visit_is_granted_once_unless_retried_and_a_new_roster_holds_at_once(parts, resident):
-    recognizer = Recognizer(parts, Options(), lambda name: None)
-    frames = enumerate(resident)
+@pytest.mark.parametrize("seconds", [6, 30])
+@pytest.mark.parametrize("height", [80, 100, 220])
+def test_a_face_on_the_wall_behind_a_resident_does_not_take_her_next_visit(
+    parts, resident, stranger, height, seconds
+):
+    wall = pasted(WALL, head(parts, stranger[0], 1.4, height), 320 - height // 3, 240 - height // 2)
+    visit = [pasted(wall, head(parts, frame, 1.6, 260), 220, 110) for frame in resident[:8]]
+    scene = [wall] * 10 + visit + [wall] * 5 * seconds + visit + [wall] * 10
+    assert granted(watch(parts, scene, 5, liveness=False)) == ["0004", "0004"]
 
-    def feed(count):
-        shown = (next(frames) for _ in range(count))
-        return [v for i, frame in shown for v in recognizer.feed(frame, i / 15) if v.person]
 
-    (first,) = feed(12)
-    recognizer.retry(first.track)
-    assert granted(feed(12)) == ["0004"]
-    recognizer.switch(parts, lambda name: Reason.REMOVED)
-    recognizer.retry(first.track)
-    assert [visit.reason for visit in feed(12)] == [Reason.REMOVED]
+def test_a_poster_that_people_walk_past_raises_no_alarm_and_leaves_the_light_off(parts, stranger):
+    wall, random = (
+        pasted(WALL, head(parts, stranger[0], 1.4, 160), 260, 120),
+        np.random.default_rng(0),
+    )
+    coat = np.full((480, 260, 3), 60, np.uint8)
+    walk = [pasted(wall, coat, left, 0) for left in range(0, 640, 40)]
+    recognizer, visits, lit = Recognizer(parts, Options(), lambda name: None), [], []
+    for index, frame in enumerate(([wall] * 16 + walk) * 7):
+        visits += recognizer.feed(noisy(frame[::2, ::2], 2, random), index / 8)
+        lit.append(recognizer.someone_waits)
+    assert len(visits + recognizer.finish()) == 1
+    assert not any(lit[32:])
+
+
+def test_a_resident_who_is_turned_away_is_not_looked_at(parts, resident, monkeypatch):
+    monkeypatch.setattr("edge_runtime.pipeline.recognizer.is_facing", lambda face: False)
+    assert main_visit(watch(parts, resident[:8])).reason is Reason.NOT_FACING
 
 
 def test_frames_of_any_size_are_taken_and_other_arrays_are_not(parts, resident):

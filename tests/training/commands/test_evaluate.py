@@ -1,10 +1,15 @@
+import dataclasses
 import json
 import shutil
 from html.parser import HTMLParser
 
 import pytest
+from msgspec.structs import replace
 from scipy.stats import binomtest
 
+from edge_runtime.bundle.archive import open_bundle
+from edge_runtime.bundle.roster import Permit, Rules, Span
+from export.signing import write_bundle
 from tests.command_line import call, refusal
 from training.evaluation.summary import Rate
 
@@ -92,3 +97,21 @@ def test_an_empty_folder_of_visits_is_an_error(nuaa_site, tmp_path):
 def test_intervals_are_exact(count):
     interval = Rate.of(index < count for index in range(20)).interval
     assert interval == pytest.approx(tuple(binomtest(count, 20).proportion_ci()))
+
+
+def test_recognition_is_counted_apart_from_the_rules_which_apply_at_the_given_time(
+    nuaa_site, visits, tmp_path
+):
+    bundle = open_bundle(nuaa_site.bundle)
+    office_hours = Permit(("staff",), ("*",), (Span((0, 1, 2, 3, 4), 9 * 60, 17 * 60),))
+    people = tuple(replace(person, groups=("staff",)) for person in bundle.recipe.people)
+    recipe = replace(bundle.recipe, people=people, rules=Rules("Asia/Tokyo", (office_hours,)))
+    path, key = tmp_path / "office.bundle", tmp_path / "key"
+    write_bundle(path, dataclasses.replace(bundle, recipe=recipe), key)
+    for at, refused in ("2027-01-04T10:00", {}), ("2027-01-04T10:00Z", {"outside_hours": 2}):
+        found = evaluate(path, visits, "--at", at)
+        assert (found["residents_admitted"]["count"], found["refused_by_rules"]) == (2, refused)
+    for at, reason in ("2027-01-08", "recognized"), ("2027-01-09", "outside_hours"):
+        result = call("facelatch-edge", "replay", path, visits / "0004" / "visit", "--at", at)
+        assert f'"reason": "{reason}"' in result.stdout
+    assert "not a time" in call("facelatch", "evaluate", path, visits, "--at", "1/2/2027").stderr

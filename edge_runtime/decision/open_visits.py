@@ -1,0 +1,211 @@
+"""The one owner of visits: when each begins and ends, and that it gets one answer.
+
+Pure: it is told what was seen and when, and says which faces are worth a look.
+"""
+
+import math
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from edge_runtime.decision.attempts import SCENERY_SECONDS, Scenery, Throttle
+from edge_runtime.decision.case import Criteria, Verdict
+from edge_runtime.decision.stay import Stay
+from edge_runtime.decision.visit import Look, Sighting, Visit
+from edge_runtime.reasons import Reason
+
+# Someone who was away from the door for this long is on a new visit.
+NEW_VISIT_SECONDS = 2.0
+# Bounds the work for one frame in a crowd. Those who have waited longest go first.
+_LOOKS_PER_FRAME = 2
+# Someone who stays is reported after this long, and may still be let in afterwards.
+_REPORT_STRANGER_SECONDS = 3.0
+_REPORT_OTHERS_SECONDS = 10.0
+# Whoever comes up within this time, while the earlier ones are still there, came with them.
+_PARTY_SECONDS = 10.0
+# Nobody alive is motionless for this long.
+_MOTIONLESS_SECONDS = 1.0
+_ANSWERS_KEPT = 16
+
+
+class OpenVisits:
+    """For each frame: `see` its sightings, `weigh` a look at each track that is `due`, `review`."""
+
+    def __init__(self, criteria: Criteria) -> None:
+        self._criteria = criteria
+        self._stays: dict[int, Stay] = {}
+        # Visits that had their answer and went out of sight. The person may be found again.
+        self._answered: deque[Stay] = deque(maxlen=_ANSWERS_KEPT)
+        self._throttle = Throttle()
+        self._scenery = Scenery()
+        self._frame, self._seconds, self._started_at = -1, 0.0, math.inf
+
+    @property
+    def resting(self) -> set[int]:
+        """The tracks that need not be located in every frame."""
+        stays = self._stays.items()
+        return {track for track, stay in stays if stay.verdict or not stay.sighting.close}
+
+    @property
+    def someone_waits(self) -> bool:
+        """Somebody is at the door, and a better view of them could still open it."""
+        return any(
+            stay.seen_at == self._seconds
+            and stay.case.hint not in (None, Reason.TOO_FAR, Reason.FROZEN)
+            and not (stay.verdict or stay.reported or self._is_scenery(stay))
+            for stay in self._stays.values()
+        )
+
+    def switch(self, criteria: Criteria) -> None:
+        """Go on with another bundle. Undecided visits start afresh."""
+        self._criteria = criteria
+        for stay in (*self._stays.values(), *self._answered):
+            stay.reconsider(criteria)
+
+    def see(self, sightings: Iterable[Sighting], seconds: float) -> Iterator[Visit]:
+        """Begin a frame."""
+        self._frame, self._seconds = self._frame + 1, seconds
+        self._started_at = min(self._started_at, seconds)
+        for sighting in sightings:
+            stay = self._stays.get(sighting.track)
+            if stay and sighting.close and self._is_over(stay, sighting):
+                yield from self._end(stay)
+                stay = None
+            self._sight(stay or self._begin(sighting), sighting)
+
+    def due(self) -> list[int]:
+        """The tracks that are worth a look in this frame."""
+        seconds = self._seconds
+        ready = [s for s in self._stays.values() if s.seen_at == seconds and s.wants_look(seconds)]
+        ready.sort(key=lambda stay: (stay.looked_at, -stay.sighting.face.size))
+        return [stay.sighting.track for stay in ready[:_LOOKS_PER_FRAME]]
+
+    def weigh(self, look: Look) -> Iterator[Visit]:
+        stay = self._stays[look.track]
+        stay.looked_at, stay.disturbed = self._seconds, False
+        if not look.reading.clear:
+            stay.case.hinder(Reason.POOR_IMAGE)
+            return
+        if stay.is_somebody_else(look, self._seconds):
+            # Beside the mismatch, one look is too little to call a visit of its own.
+            stay.reported |= stay.case.evidence.looks <= 2
+            yield from self._end(stay)
+            stay = self._take_over(stay)
+            stay.is_somebody_else(look, self._seconds)
+        if stay.verdict is None:
+            slowed = self._throttle.holds(stay.arrived_at, self._seconds)
+            stay.verdict = stay.case.weigh(look, self._frame, slowed)
+            if not stay.case.promising:
+                stay.unknown_at = self._seconds
+            if stay.verdict and not self._was_answered(stay, stay.verdict):
+                yield self._report(stay, stay.verdict)
+
+    def review(self) -> Iterator[Visit]:
+        """End a frame: close the visits of those who have gone, and report who has waited long."""
+        for stay in list(self._stays.values()):
+            waited = self._seconds - stay.arrived_at
+            if abs(self._seconds - stay.seen_at) > NEW_VISIT_SECONDS:
+                yield from self._end(stay)
+            elif waited >= _REPORT_STRANGER_SECONDS and not (stay.verdict or stay.reported):
+                stranger = stay.case.denial().reason is Reason.UNKNOWN
+                if stranger or (waited >= _REPORT_OTHERS_SECONDS and stay.case.evidence.looks):
+                    yield from self._deny(stay)
+
+    def finish(self) -> Iterator[Visit]:
+        """There are no more frames, for now or for good."""
+        for stay in list(self._stays.values()):
+            yield from self._end(stay)
+        self._answered.clear()
+
+    def _begin(self, sighting: Sighting) -> Stay:
+        stay = self._stays[sighting.track] = Stay(self._criteria, sighting, self._seconds)
+        stay.on_scenery = self._scenery.holds(sighting.face, self._seconds)
+        return stay
+
+    def _sight(self, stay: Stay, sighting: Sighting) -> None:
+        seconds, elapsed = self._seconds, self._seconds - stay.seen_at
+        stay.sight(sighting, seconds)
+        if stay.arrived_at == seconds:
+            parties = (other.party for other in self._stays.values() if self._leads(other))
+            stay.party = min(parties, default=seconds)
+            # The newcomer may be one of those who have their answer, in another track.
+            for other in self._stays.values():
+                other.disturbed |= other.verdict is not None
+        if seconds - stay.moved_at >= _MOTIONLESS_SECONDS:
+            # What was there when the camera started did not come up to the door.
+            from_start = stay.first_seen_at - self._started_at < _MOTIONLESS_SECONDS
+            self._scenery.note(sighting.face, SCENERY_SECONDS if from_start else elapsed, seconds)
+
+    def _leads(self, stay: Stay) -> bool:
+        here = self._seconds - stay.present_at < _MOTIONLESS_SECONDS / 2
+        return here and 0 <= self._seconds - stay.party < _PARTY_SECONDS
+
+    def _is_over(self, stay: Stay, sighting: Sighting) -> bool:
+        """The track goes on, but whoever is in it now is on a new visit."""
+        was_away = stay.seen_at - stay.present_at > NEW_VISIT_SECONDS
+        was_picture = stay.seen_at - stay.moved_at >= _MOTIONLESS_SECONDS
+        return stay.arrived_at < math.inf and (was_away or (was_picture and not sighting.still))
+
+    def _take_over(self, earlier: Stay) -> Stay:
+        """A new visit, from the look that first showed that somebody else was in the track."""
+        assert earlier.mismatch is not None
+        stay = self._begin(earlier.sighting)
+        self._sight(stay, replace(earlier.sighting, interrupted=False, changed=False))
+        stay.looked_at = self._seconds
+        # That frame is past, so it can tell who this is, and not that they are live.
+        first = replace(earlier.mismatch, sign_of_life=lambda: Reason.TOO_BRIEF)
+        stay.case.weigh(first, self._frame)
+        return stay
+
+    def _was_answered(self, stay: Stay, verdict: Verdict) -> bool:
+        """Whether this is somebody who has had their answer, and was only lost for a moment."""
+        found_at = max(stay.arrived_at, stay.unknown_at)
+        for earlier in (*self._answered, *self._stays.values()):
+            if (
+                earlier.verdict
+                and earlier.verdict.among & verdict.among
+                and earlier is not stay
+                # Two faces that were there at one time are two people.
+                and earlier.verified_at < found_at <= earlier.present_at + NEW_VISIT_SECONDS
+                and earlier.present_at < self._seconds
+            ):
+                stay.verdict = earlier.verdict
+                return True
+        return False
+
+    def _end(self, stay: Stay) -> Iterator[Visit]:
+        del self._stays[stay.sighting.track]
+        if stay.verdict:
+            self._answered.append(stay)
+        # One glimpse in the distance is more often a false alarm than a visit.
+        elif stay.sightings > 1 or stay.case.evidence.looks:
+            yield from self._deny(stay)
+
+    def _deny(self, stay: Stay) -> Iterator[Visit]:
+        if not stay.reported and not self._is_scenery(stay):
+            yield self._report(stay, stay.case.denial())
+
+    def _is_scenery(self, stay: Stay) -> bool:
+        lately_still = stay.seen_at - stay.still_at < NEW_VISIT_SECONDS
+        in_place = stay.on_scenery and self._scenery.holds(stay.sighting.face, self._seconds)
+        return in_place and lately_still
+
+    def _report(self, stay: Stay, verdict: Verdict) -> Visit:
+        stay.reported, case = True, stay.case
+        repeated = self._throttle.record(verdict.reason, verdict.granted, stay.party, self._seconds)
+        near_miss = verdict.reason is Reason.WEAK_MATCH
+        return Visit(
+            verdict.granted,
+            verdict.reason,
+            verdict.person,
+            verdict.person or case.nearest,
+            self._frame,
+            stay.sighting.track,
+            case.evidence.looks,
+            stay.sighting.face.pixels,
+            tuple(case.history),
+            repeated,
+            verdict.among,
+            case.closest if near_miss else None,
+            round(case.margin, 2) if near_miss or verdict.among else None,
+        )

@@ -1,0 +1,138 @@
+"""One face's stay before the camera: whether it is still one person, and when to look again."""
+
+import math
+
+from edge_runtime.arrays import Array, unit
+from edge_runtime.decision.case import PROMISING, Case, Criteria, Verdict
+from edge_runtime.decision.visit import Look, Sighting
+from edge_runtime.methods.method import Reading
+from edge_runtime.reasons import Reason
+
+# Seconds between looks. The first few promising ones wait for nothing, and a sudden change in
+# the face is looked at whatever these say.
+_EAGER_LOOKS = 2
+_EAGER_PROMISING_LOOKS = 6
+_PROMISING_SECONDS = 0.15
+_UNPROMISING_SECONDS = 0.45
+_SETTLED_LOOKS = 4
+_SETTLED_SECONDS = 0.9
+_DECIDED_SECONDS = 2.0
+_WHATEVER_THE_BUNDLE = {Reason.PAUSED, Reason.JUST_LEFT}
+
+
+class Stay:
+    """A visit in progress. Only `OpenVisits` holds one."""
+
+    def __init__(self, criteria: Criteria, sighting: Sighting, seconds: float) -> None:
+        self._criteria = criteria
+        self.case = Case(criteria)
+        self.sighting, self.sightings = sighting, 0
+        self.first_seen_at = self.seen_at = seconds
+        # When the face came up to the door, and when that person was last known to be there.
+        self.arrived_at = math.inf
+        self.present_at = seconds
+        self.looked_at = -math.inf
+        # When a look last showed that this is still that person, and that it is no resident.
+        self.verified_at = self.unknown_at = -math.inf
+        # Something has happened that calls for a look, whenever the last one was.
+        self.disturbed = False
+        # When the face last moved, and when it last did not.
+        self.moved_at = self.still_at = seconds
+        # The visit's one answer, and whether a denial was reported while it went on.
+        self.verdict: Verdict | None = None
+        self.reported = False
+        # When the first of those who came together arrived.
+        self.party = math.inf
+        self.on_scenery = False
+        # The last look, if it seemed to show somebody else.
+        self.mismatch: Look | None = None
+        self._signature: Array | None = None
+        # Whoever is in the track's place has yet to be shown to be the person who was there.
+        self._unverified = False
+
+    def sight(self, sighting: Sighting, seconds: float) -> None:
+        self.sighting, self.seen_at = sighting, seconds
+        self.sightings += 1
+        self._unverified |= sighting.interrupted
+        self.disturbed |= sighting.interrupted or sighting.changed
+        if sighting.still:
+            self.still_at = seconds
+        else:
+            self.moved_at = seconds
+        if sighting.hindrance is not Reason.TOO_FAR:
+            self.arrived_at = min(self.arrived_at, seconds)
+        if sighting.hindrance:
+            self.case.hinder(sighting.hindrance)
+        elif self._frozen and self._is_due(seconds):
+            self.case.hinder(Reason.FROZEN)
+        # An answer stays with the person, and not with a picture that takes over their track.
+        lifeless = self._frozen or (sighting.still and sighting.hindrance is not None)
+        if sighting.close and not (self.verdict and (self._unverified or lifeless)):
+            self.present_at = seconds
+
+    def wants_look(self, seconds: float) -> bool:
+        return not (self.sighting.hindrance or self._frozen) and self._is_due(seconds)
+
+    def is_somebody_else(self, look: Look, seconds: float) -> bool:
+        """Take note of a clear look. True on the second in a row that shows another person."""
+        reading = look.reading
+        fits, confirms = self._compare(reading)
+        self._unverified = not confirms
+        if confirms:
+            self.present_at = self.verified_at = seconds
+        if fits:
+            known = 0 if self._signature is None else 2 * self._signature
+            self._signature, self.mismatch = unit(known + reading.signature), None
+        elif self.mismatch is None:
+            self.mismatch = look
+        else:
+            return True
+        return False
+
+    def reconsider(self, criteria: Criteria) -> None:
+        """Start from nothing under another bundle. What the old one's rules refused is undone."""
+        self._criteria, self.case = criteria, Case(criteria)
+        self._signature = self.mismatch = None
+        self.looked_at = -math.inf
+        verdict = self.verdict
+        if verdict and not verdict.granted and verdict.reason not in _WHATEVER_THE_BUNDLE:
+            self.verdict, self.reported = None, False
+
+    @property
+    def _frozen(self) -> bool:
+        """The same picture again is no new evidence, and no sign of life."""
+        return self.sighting.still and self._criteria.needs_life and self.looked_at > -math.inf
+
+    def _compare(self, reading: Reading) -> tuple[bool, bool]:
+        """Whether a look could be of the person who was here, and whether it shows that it is."""
+        criteria = self._criteria
+        fits = self._signature is None or bool(
+            reading.signature @ self._signature >= criteria.different_below
+        )
+        if self.verdict is None or not reading.match.size:
+            return fits, fits
+        decades = criteria.thresholds.decades(reading.match)
+        # People can resemble each other, but a match to another resident is plain enough.
+        best = int(decades.argmax())
+        if criteria.names[best] in self.verdict.among:
+            return fits or decades[best] > 0, bool(decades[best] > PROMISING)
+        return fits and not decades[best] > 0, False
+
+    def _is_due(self, seconds: float) -> bool:
+        if self.mismatch or self.disturbed:
+            return True
+        return seconds - self.looked_at >= self._patience()
+
+    def _patience(self) -> float:
+        case, looks = self.case, self.case.evidence.looks
+        if self.verdict:
+            return _PROMISING_SECONDS if self._unverified else _DECIDED_SECONDS
+        if case.hint is Reason.POOR_IMAGE:
+            return _PROMISING_SECONDS
+        # A bundle that only ranks people goes on until the ranking stops early.
+        ranking = self._criteria.never_grants is Reason.UNCALIBRATED and not case.ranking.settled
+        if looks < _EAGER_LOOKS or ranking:
+            return 0.0
+        if case.promising:
+            return 0.0 if looks < _EAGER_PROMISING_LOOKS else _PROMISING_SECONDS
+        return _UNPROMISING_SECONDS if looks < _SETTLED_LOOKS else _SETTLED_SECONDS

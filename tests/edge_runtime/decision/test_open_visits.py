@@ -1,0 +1,285 @@
+"""When a visit begins and ends, and which visits are attempts."""
+
+import pytest
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
+
+from edge_runtime.reasons import Reason
+from tests.visitors import ANN, BO, CY, DI, FAKE, STRANGER, Shown, Stage
+
+POSTER = Shown("poster", still=True, place=3)
+GRANT = ("ann", "recognized")
+
+
+def alarms(stage):
+    stage.endings()
+    return sum(visit.repeated_failures for visit in stage.visits)
+
+
+def strangers_one_by_one(stage, count):
+    for number in range(count):
+        stage.show(1, Shown(f"stranger {number}"), track=10 + number).show(2.2)
+    return stage
+
+
+def test_one_visit_has_one_grant_even_if_the_face_is_lost_for_a_moment():
+    stage = Stage().show(60, ANN).show(1.5).show(5, ANN, track=2).show(0.5)
+    assert stage.show(5, ANN.but(interrupted=True), track=2).endings() == [GRANT]
+
+
+@pytest.mark.parametrize("away", [(), (ANN.far,)])
+def test_a_resident_who_steps_away_and_returns_gets_in_again(away):
+    assert Stage().show(1, ANN).show(2.5, *away).show(1, ANN).granted == ["ann", "ann"]
+
+
+def test_turning_aside_at_the_door_does_not_end_a_visit():
+    turned = ANN.but(hindrance=Reason.NOT_FACING)
+    assert Stage().show(1, ANN).show(9, turned).show(3, ANN).endings() == [GRANT]
+
+
+@pytest.mark.parametrize("seconds", [6, 300])
+@pytest.mark.parametrize("interrupted", [False, True])
+@pytest.mark.parametrize(
+    "wall",
+    [
+        POSTER.far,
+        POSTER,
+        POSTER.but(hindrance=Reason.TOO_FAR),
+        POSTER.but(who="ann"),
+        STRANGER.far,
+        STRANGER,
+    ],
+)
+def test_a_face_that_takes_over_a_residents_track_does_not_keep_her_verdict(
+    wall, interrupted, seconds
+):
+    stage = Stage().show(1, ANN).show(0.1, wall.but(interrupted=interrupted)).show(seconds, wall)
+    stage.show(0.1, ANN.but(changed=True)).show(1, ANN)
+    assert stage.granted == ["ann", "ann"]
+
+
+def test_nor_does_somebody_who_takes_it_over_unseen_and_never_turns_round():
+    turned = STRANGER.but(hindrance=Reason.NOT_FACING)
+    stage = Stage().show(1, ANN).show(0.1, turned.but(interrupted=True)).show(6, turned)
+    assert stage.show(1, ANN).granted == ["ann", "ann"]
+
+
+def test_a_resident_who_steps_before_a_poster_that_resembles_her_starts_from_nothing():
+    poster, barely = POSTER.but(who="ann", scores={"ann": 0.2}), ANN.but(scores={"ann": 0.47})
+    assert Stage(needs_life=False).show(60, poster).play([barely] * 2).granted == ["ann"]
+
+
+def test_a_stranger_who_resembles_a_resident_does_not_keep_her_verdict():
+    relative = ANN.but(scores={"ann": 0.2})
+    stage = Stage().show(1, ANN).show(9, relative).show(2, ANN)
+    assert stage.endings() == [GRANT, (None, "unknown"), GRANT]
+
+
+def test_a_resident_who_resembles_the_last_one_gets_a_grant_of_his_own_at_once():
+    brother = Shown("ann", {"bo": 0.75})
+    assert Stage().show(1, ANN).play([brother] * 2).granted == ["ann"]
+    assert Stage().show(1, ANN).play([brother] * 3).granted == ["ann", "bo"]
+
+
+def test_unrelated_look_alikes_each_get_their_grant():
+    assert Stage().show(1, CY).show(1, DI, track=2).granted == [None, None]
+
+
+def test_twins_side_by_side_each_get_theirs():
+    assert Stage().show(1, CY).show(1, CY, CY.but(place=1)).granted == [None, None]
+
+
+def test_somebody_who_takes_a_strangers_place_starts_from_nothing():
+    stage = Stage().show(2, STRANGER).play([ANN] * 3)
+    assert stage.endings() == [(None, "unknown"), GRANT]
+    assert stage.visits[1].analysed_frames == 3
+
+
+@pytest.mark.parametrize("reason", [Reason.PAUSED, Reason.JUST_LEFT])
+def test_a_leaver_who_lingers_does_not_reopen_the_door_even_after_a_new_bundle(reason):
+    stage = Stage()
+    stage.refusals["ann"] = reason
+    stage.show(1, ANN).refusals.clear()
+    stage.owner.switch(stage.criteria)
+    assert stage.show(30, ANN).show(1).show(2, ANN, track=2).endings() == [("ann", reason)]
+
+
+def test_a_new_bundle_undoes_a_refusal_by_the_rules_and_repeats_no_grant():
+    stage = Stage()
+    stage.refusals["bo"] = Reason.EXPIRED
+    stage.show(1, ANN, BO).refusals.clear()
+    stage.owner.switch(stage.criteria)
+    assert stage.show(3, ANN, BO).granted == ["ann", "bo"]
+
+
+def test_evidence_from_before_a_new_bundle_does_not_count():
+    stage = Stage(needs_life=False).show(0.1, ANN)
+    stage.owner.switch(stage.criteria)
+    assert stage.show(0.1, ANN).granted == []
+
+
+def test_a_stranger_is_reported_once_after_three_seconds():
+    (visit,) = Stage().show(60, STRANGER).show(5).visits
+    assert (visit.reason, visit.frame) == (Reason.UNKNOWN, 30)
+
+
+def test_a_crowd_costs_two_looks_a_frame_and_everybody_gets_their_turn():
+    crowd = [Shown(f"guest {number}", place=number) for number in range(7)]
+    stage = Stage()
+    assert stage.show(0.2, *crowd, ANN).granted == []
+    assert stage.show(1, *crowd, ANN).granted == ["ann"]
+
+
+def test_repeated_failures_are_reported_once_and_slow_the_next_visit():
+    stage = strangers_one_by_one(Stage(), 7)
+    arrival = stage.frame
+    assert not stage.show(2.9, ANN).granted
+    assert stage.show(1, ANN).visits[-1].frame - arrival in range(30, 33)
+    assert [visit.repeated_failures for visit in stage.visits[:7]] == [0, 0, 0, 0, 1, 0, 0]
+    assert stage.show(40).show(0.2, BO, track=2).granted == ["ann", "bo"]
+
+
+def test_failures_far_apart_or_around_a_grant_raise_nothing():
+    assert alarms(strangers_one_by_one(strangers_one_by_one(Stage(), 4).show(30), 4)) == 0
+    assert alarms(strangers_one_by_one(strangers_one_by_one(Stage(), 4).show(1, ANN), 4)) == 0
+
+
+def test_pictures_shown_in_turn_are_each_an_attempt_even_beside_an_accomplice():
+    stage = Stage().show(10, STRANGER)
+    for number in range(5):
+        stage.show(1.5, STRANGER, Shown(f"picture {number}", changed=True, place=1))
+    assert alarms(stage) == 1
+
+
+@pytest.mark.parametrize("apart", [0.1, 1.5])
+def test_guests_who_arrive_together_make_one_attempt(apart):
+    guests, stage = [Shown(f"guest {number}", place=number) for number in range(6)], Stage()
+    for count in range(1, 7):
+        stage.show(apart, *guests[:count])
+    assert alarms(stage.show(5, *guests)) == 0
+    assert len(stage.visits) == 6
+
+
+def test_passers_by_make_no_attempt_and_light_nothing():
+    stage = Stage()
+    for number in range(9):
+        assert not stage.show(1, STRANGER.far, track=number).owner.someone_waits
+        stage.show(2.1)
+    assert alarms(stage) == 0
+
+
+@pytest.mark.parametrize("needs_life", [True, False])
+@pytest.mark.parametrize("hung_after", [0, 60])
+def test_a_poster_that_people_walk_past_is_not_a_stream_of_visitors(needs_life, hung_after):
+    stage = Stage(needs_life).show(hung_after)
+    for number in range(12):
+        stage.show(0.1, POSTER.but(still=False), track=number).show(4, POSTER, track=number)
+        assert not stage.owner.someone_waits
+        stage.show(1.2)
+    assert alarms(stage) == 0
+    assert len(stage.visits) <= (4 if hung_after else 1)
+
+
+def test_a_posters_place_hides_nobody_who_stands_there():
+    stage = Stage().show(0.1, POSTER.but(still=False)).show(20, POSTER).show(3)
+    stage.show(4, STRANGER.but(place=3), track=2).show(3).show(1, ANN.but(place=3), track=3)
+    assert stage.endings()[1:] == [(None, "unknown"), GRANT]
+
+
+def test_the_light_is_on_while_a_better_view_could_open_the_door():
+    stage = Stage()
+    assert stage.show(1, ANN.but(hindrance=Reason.NOT_FACING)).owner.someone_waits
+    assert not stage.show(1, ANN).owner.someone_waits
+
+
+CAST = {
+    "ann": ANN,
+    "bo": BO,
+    "cy": CY,
+    "expired": DI,
+    "stranger": STRANGER,
+    "relative": Shown("relative", {"ann": 0.4}),
+    "print of bo": Shown("print of bo", {"bo": 0.8}, FAKE),
+}
+ADMITTED = {"ann": {"ann"}, "bo": {"bo"}, "cy": {"cy", "twin of cy"}}
+
+
+class Doorstep(RuleBasedStateMachine):
+    """People come, go, hide and swap tracks. A visit lasts a second, and an absence three."""
+
+    def __init__(self):
+        super().__init__()
+        self.stage = Stage()
+        self.stage.refusals.update({"di": Reason.EXPIRED, "twin of di": Reason.EXPIRED})
+        self.tracks, self.numbers = {}, iter(range(1, 10**6))
+        self.left_at, self.grants = dict.fromkeys(CAST, -99), {}
+        self.disturbed = {}
+
+    @initialize(wall=st.sampled_from([None, POSTER, POSTER.far]))
+    def hang(self, wall):
+        self.wall = wall
+        if wall:
+            self.tracks["wall"] = next(self.numbers)
+
+    @rule(who=st.sampled_from(list(CAST)), over_wall=st.booleans())
+    def arrive(self, who, over_wall):
+        if who not in self.tracks and self.stage.seconds - self.left_at[who] > 3:
+            hides = over_wall and "wall" in self.tracks
+            self.tracks[who] = self.tracks.pop("wall") if hides else next(self.numbers)
+            self.disturbed[who], self.grants[who] = {"changed": True}, 0
+            self.run(1.5)
+
+    @precondition(lambda self: self.grants)
+    @rule(data=st.data())
+    def leave(self, data):
+        who = data.draw(st.sampled_from(list(self.grants)))
+        track = self.tracks.pop(who)
+        assert self.grants.pop(who) == (who in ADMITTED)
+        self.left_at[who] = self.stage.seconds
+        if self.wall and "wall" not in self.tracks:
+            self.tracks["wall"] = track
+
+    @precondition(lambda self: len(self.grants) > 1)
+    @rule(data=st.data(), noticed=st.sampled_from(["changed", "interrupted"]))
+    def swap(self, data, noticed):
+        one, other = data.draw(st.permutations(list(self.grants)))[:2]
+        self.tracks[one], self.tracks[other] = self.tracks[other], self.tracks[one]
+        self.disturbed |= {one: {noticed: True}, other: {noticed: True}}
+        self.run(1.5)
+
+    @precondition(lambda self: self.grants)
+    @rule(data=st.data(), seconds=st.sampled_from([0.1, 0.5, 1.3]))
+    def hide(self, data, seconds):
+        who = data.draw(st.sampled_from(list(self.grants)))
+        track = self.tracks.pop(who)
+        self.run(seconds)
+        self.tracks[who] = track if seconds < 1 else next(self.numbers)
+        self.disturbed[who] = {"interrupted": True}
+        self.run(1.5)
+
+    @rule(seconds=st.sampled_from([0.3, 3.1, 7]), new_bundle=st.booleans())
+    def wait(self, seconds, new_bundle):
+        if new_bundle:
+            self.stage.owner.switch(self.stage.criteria)
+        self.run(seconds)
+
+    def run(self, seconds):
+        for _ in range(round(10 * seconds)):
+            shown = {
+                track: CAST.get(who, self.wall).but(**self.disturbed.pop(who, {}))
+                for who, track in self.tracks.items()
+            }
+            for visit in self.stage.step(shown):
+                if visit.granted:
+                    (who,) = (who for who, track in self.tracks.items() if track == visit.track)
+                    assert visit.among == ADMITTED.get(who)
+                    self.grants[who] += 1
+                    assert self.grants[who] == 1
+
+    def teardown(self):
+        assert self.grants == {who: who in ADMITTED for who in self.grants}
+
+
+test_each_visit_of_a_permitted_resident_gets_one_grant_and_nobody_else_any = Doorstep.TestCase
+Doorstep.TestCase.settings = settings(max_examples=25, stateful_step_count=25)

@@ -1,0 +1,120 @@
+"""A doorstep without pictures: made-up faces, told to the owner of visits frame by frame."""
+
+import zlib
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from edge_runtime.arrays import unit
+from edge_runtime.decision.case import Criteria
+from edge_runtime.decision.evidence import Thresholds
+from edge_runtime.decision.open_visits import OpenVisits
+from edge_runtime.decision.visit import Look, Sighting
+from edge_runtime.methods.method import Reading
+from edge_runtime.reasons import Reason
+from edge_runtime.vision.face import Face
+from edge_runtime.vision.liveness import Sign
+
+FPS = 10
+NAMES = ("ann", "bo", "cy", "twin of cy", "di", "twin of di")
+THRESHOLDS = Thresholds(np.full(6, 0.45), 0.05, np.array([0, 1, 2, 2, 4, 4]))
+LIVE, FAKE = Sign(6), Sign(-8)
+
+
+@dataclass(frozen=True)
+class Shown:
+    """What is in one track in one frame. `who` decides the signature, and by default the scores."""
+
+    who: str
+    scores: dict = field(default_factory=dict)
+    sign: object = LIVE
+    hindrance: Reason | None = None
+    close: bool = True
+    interrupted: bool = False
+    changed: bool = False
+    still: bool = False
+    clear: bool = True
+    place: int = 0
+
+    def but(self, **changes):
+        return replace(self, **changes)
+
+    @property
+    def far(self):
+        return self.but(hindrance=Reason.TOO_FAR, close=False)
+
+    def reading(self):
+        scores = self.scores or {self.who: 0.75}
+        match = np.array([scores.get(name, 0.05) for name in NAMES])
+        signature = np.random.default_rng(zlib.crc32(self.who.encode())).standard_normal(512)
+        return Reading(match[None], match, unit(signature), self.clear)
+
+
+ANN, BO, STRANGER = Shown("ann"), Shown("bo"), Shown("stranger")
+CY = Shown("cy", {"cy": 0.7, "twin of cy": 0.68})
+DI = Shown("di", {"di": 0.7, "twin of di": 0.68})
+
+
+class FirstRanked:
+    settled, posterior = True, np.ones(1)
+
+
+class Stage:
+    """`refusals` and `signs_asked` may be changed and read as a scene goes on."""
+
+    def __init__(self, needs_life=True, never_grants=None, **more):
+        self.refusals, self.signs_asked, self.visits, self.frame = {}, [], [], 0
+        self.criteria = Criteria(
+            NAMES,
+            THRESHOLDS,
+            0.25,
+            FirstRanked,
+            self.refusals.get,
+            needs_life,
+            never_grants,
+            **more,
+        )
+        self.owner = OpenVisits(self.criteria)
+
+    @property
+    def seconds(self):
+        return self.frame / FPS
+
+    def step(self, tracks):
+        """One frame. `tracks` maps a track's number to what is shown in it."""
+        sightings = [self._sighting(track, shown) for track, shown in tracks.items()]
+        visits = list(self.owner.see(sightings, self.seconds))
+        for track in self.owner.due():
+            shown = tracks[track]
+            sign = lambda shown=shown: self.signs_asked.append(shown.who) or shown.sign  # noqa: E731
+            visits += self.owner.weigh(Look(track, shown.reading(), None, sign))
+        visits += self.owner.review()
+        self.frame += 1
+        self.visits += visits
+        return visits
+
+    def show(self, seconds, *shown, track=1):
+        """Each of `shown` stays that long, side by side, in tracks that count up from `track`."""
+        for _ in range(round(seconds * FPS)):
+            self.step(dict(enumerate(shown, track)))
+        return self
+
+    def play(self, frames, track=1):
+        """One track, which changes suddenly enough in each frame to be looked at."""
+        for shown in frames:
+            self.step({track: shown.but(changed=True)})
+        return self
+
+    def endings(self):
+        self.visits += self.owner.finish()
+        return [(visit.person, str(visit.reason)) for visit in self.visits]
+
+    @property
+    def granted(self):
+        return [visit.person for visit in self.visits if visit.granted]
+
+    @staticmethod
+    def _sighting(track, shown):
+        face = Face(np.array([200 * shown.place, 0, 100, 130], np.float32), np.zeros((5, 2)), 1)
+        flags = shown.close, shown.interrupted, shown.changed, shown.still
+        return Sighting(track, face, shown.hindrance, *flags)
