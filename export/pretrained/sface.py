@@ -1,6 +1,6 @@
 """SFace as two graphs with one contract: on integers, and in floating point."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -70,13 +70,14 @@ def export_sface(weights: SFaceWeights, reach: Array) -> dict[str, bytes]:
 def feature_maps_graph(weights: SFaceWeights) -> bytes:
     """The plain network up to the dense layer, with every unit's output."""
     graph = GraphBuilder("feature maps")
-    maps = _float_trunk(graph, weights.units, layers.plain_unit)
+    maps = _float_trunk(graph, weights.units)
     return graph.finish({f"unit{i}": name for i, name in enumerate(maps)}, "face as the embedder's")
 
 
 def _float_graph(weights: SFaceWeights, reach: Array) -> bytes:
     graph = GraphBuilder("embedder")
-    x = _float_trunk(graph, weights.units, layers.float_unit)[-1]
+    # Floats can win only on Arm, where ONNX Runtime has no faster layout for a rewritten PRelu.
+    x = _float_trunk(graph, weights.units)[-1]
     step = (reach / 127).astype(np.float32)
     x = graph.node("QuantizeLinear", x, step, np.full(len(step), ZERO), axis=1)
     return _finish(graph, x, step, weights)
@@ -99,12 +100,10 @@ def _channels_first(graph: GraphBuilder) -> str:
     return graph.node("Transpose", face, perm=[0, 3, 1, 2])
 
 
-def _float_trunk(
-    graph: GraphBuilder, units: Sequence[Unit], write: Callable[[GraphBuilder, str, Unit], str]
-) -> list[str]:
+def _float_trunk(graph: GraphBuilder, units: Sequence[Unit]) -> list[str]:
     x = graph.node("Cast", _channels_first(graph), to=onnx.TensorProto.FLOAT)
     x = graph.node("Mul", graph.node("Sub", x, np.float32(127.5)), np.float32(1 / 128))
-    return [x := write(graph, x, each) for each in units]
+    return [x := layers.plain_unit(graph, x, each) for each in units]
 
 
 def _finish(graph: GraphBuilder, x: str, step: Array, weights: SFaceWeights) -> bytes:
