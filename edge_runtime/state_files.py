@@ -1,8 +1,10 @@
 """A few bytes of state that can still be saved on a full disk."""
 
 import os
+import zlib
+from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -13,20 +15,43 @@ _BYTES = 512
 
 
 def load_state(path: Path, kind: type[State]) -> State | None:
-    """A new `kind` if nothing was saved, and None if what was saved cannot be read."""
+    """A new `kind` if nothing was saved, and None if what was saved is damaged or emptied."""
     try:
-        data = path.read_bytes()
-        return msgspec.json.decode(data, type=kind) if data else kind()
+        fields = msgspec.json.decode(path.read_bytes(), type=dict[str, Any])
+        # Version 0.1 wrote no checksum.
+        if "crc" in fields and fields.pop("crc") != _crc(fields):
+            return None
+        return msgspec.json.decode(msgspec.json.encode(fields), type=kind)
     except FileNotFoundError:
         return kind()
-    except (OSError, ValueError, msgspec.DecodeError):
+    except (OSError, ValueError, RecursionError, msgspec.DecodeError):
         return None
 
 
 def save_state(path: Path, state: msgspec.Struct, *, sync: bool) -> None:
     """Without `sync` it survives a crash of the process, but perhaps not a power cut."""
-    with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT, 0o640), "wb", buffering=0) as file:
-        file.write(msgspec.json.encode(state).ljust(_BYTES))
+    fields = msgspec.json.decode(msgspec.json.encode(state))
+    data = msgspec.json.encode({**fields, "crc": _crc(fields)}).ljust(_BYTES)
+    if path.exists():
+        _overwrite(path, data, sync)
+        return
+    # The first one appears whole or not at all, because an empty file counts as damage.
+    first = path.with_name(f"{path.name}.new")
+    try:
+        _overwrite(first, data, sync=True)
+        first.replace(path)
+    finally:
+        with suppress(OSError):
+            first.unlink()
+
+
+def _overwrite(path: Path, data: bytes, sync: bool) -> None:
+    with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT, 0o640), "wb") as file:
+        file.write(data)
         file.truncate()
         if sync:
             os.fsync(file.fileno())
+
+
+def _crc(fields: dict[str, Any]) -> int:
+    return zlib.crc32(msgspec.json.encode(fields))

@@ -79,7 +79,8 @@ class Remote:
 
     def on_pause(self, payload: bytes, retained: bool) -> None:
         word = payload[:MAX_COMMAND_BYTES].strip().upper()
-        if retained or word not in (b"ON", b"OFF"):
+        # A pause holds however old it is. Only a fresh command lifts it.
+        if word != b"ON" and (retained or word != b"OFF"):
             self._refuse("pause", "retained" if retained else "malformed")
             return
         if (paused := word == b"ON") != self.paused:
@@ -93,6 +94,10 @@ class Remote:
         elif self._unlock:
             self._record_ahead("unlock", "remote")
             self._unlock()
+
+    def on_anonymous(self, leaf: str) -> None:
+        """A command came through a broker that admits anyone."""
+        self._refuse("pause" if leaf == "pause" else "unlock", "no_login")
 
     def _accept(self, payload: bytes, retained: bool) -> str | None:
         """Use up a valid command, or say why it is not one."""

@@ -1,14 +1,16 @@
 """The log's SQLite file."""
 
 import hashlib
+import json
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from edge_runtime.log.chain import Link, event_hash
+from edge_runtime.log.events import Event, encode
+
 LOG_FILE = "events.sqlite"
-DAMAGED_FILE = "events.damaged"
 
 _FORMAT = 1
 _SCHEMA = f"""
@@ -25,9 +27,12 @@ COMMIT;
 """
 # Cast, because in a damaged file a column can hold anything.
 _COLUMNS = (
-    "seq, CAST(body AS BLOB), CAST(checksum AS BLOB), "
+    "seq, ifnull(CAST(body AS BLOB), x''), CAST(checksum AS BLOB), "
     "ifnull(CAST(running_seconds AS REAL), 0), CAST(trusted_time AS REAL)"
 )
+_INSERT = "INSERT OR REPLACE INTO events VALUES (?, CAST(? AS TEXT), ?, ?, ?)"
+# The last event that was pruned from each chain. It is made when first needed.
+_ANCHORS = "CREATE TABLE IF NOT EXISTS anchors (stream TEXT, seq INTEGER, hash TEXT)"
 _PAGE_ROWS = 500
 
 
@@ -43,7 +48,22 @@ class Row(NamedTuple):
 
     @property
     def intact(self) -> bool:
-        return self.checksum == checksum(self.seq, self.body or b"")
+        return self.checksum == checksum(self.seq, self.body)
+
+    @property
+    def event(self) -> Event:
+        event: Event = json.loads(self.body)
+        return event
+
+    @property
+    def link(self) -> Link:
+        """Events of version 0.1 are in no chain, and have no hash."""
+        chained = self.intact and "previous" in (event := self.event)
+        return Link(self.seq, event_hash(event) if chained else "")
+
+    def holding(self, event: Event) -> "Row":
+        body = encode(event)
+        return self._replace(body=body, checksum=checksum(self.seq, body))
 
 
 def checksum(seq: int, body: bytes) -> bytes:
@@ -88,6 +108,7 @@ class Database:
 
     @property
     def pruned_through(self) -> int:
+        """The newest event that was pruned. Older ones of other streams may remain."""
         return self._number("SELECT through FROM pruned")
 
     @property
@@ -98,6 +119,13 @@ class Database:
     def running_seconds(self) -> int:
         return self._number("SELECT running_seconds FROM events ORDER BY seq DESC LIMIT 1")
 
+    @property
+    def anchors(self) -> dict[str, Link]:
+        if not self._number("SELECT count(*) FROM sqlite_master WHERE name = 'anchors'"):
+            return {}
+        query = "SELECT stream, ifnull(CAST(seq AS INTEGER), 0), CAST(hash AS TEXT) FROM anchors"
+        return {stream: Link(*link) for stream, *link in self._sql.execute(query)}
+
     def check(self) -> None:
         if self._sql.execute("PRAGMA quick_check(1)").fetchall() != [("ok",)]:
             error = sqlite3.DatabaseError("database disk image is malformed")
@@ -106,63 +134,54 @@ class Database:
 
     def store(self, rows: Iterable[Row]) -> None:
         with self._sql:
-            statement = "INSERT OR REPLACE INTO events VALUES (?, CAST(? AS TEXT), ?, ?, ?)"
-            self._sql.executemany(statement, rows)
+            self._sql.executemany(_INSERT, rows)
 
-    def rewrite(self, bodies: dict[int, bytes]) -> None:
+    def rewrite(self, rows: Iterable[Row], deleted: Iterable[int]) -> None:
         with self._sql:
             self._sql.executemany(
                 "UPDATE events SET body = CAST(? AS TEXT), checksum = ? WHERE seq = ?",
-                ((body, checksum(seq, body), seq) for seq, body in bodies.items()),
+                ((row.body, row.checksum, row.seq) for row in rows),
             )
+            self._sql.executemany("DELETE FROM events WHERE seq = ?", ((seq,) for seq in deleted))
 
-    def delete(self, seqs: Iterable[int]) -> None:
-        with self._sql:
-            self._sql.executemany("DELETE FROM events WHERE seq = ?", ((seq,) for seq in seqs))
+    def scrub(self) -> None:
+        """Write the file anew. A row that moves between pages can leave a copy behind."""
+        self._sql.execute("VACUUM")
 
     def after(self, seq: int, limit: int) -> list[Row]:
         query = f"SELECT {_COLUMNS} FROM events WHERE seq > ? ORDER BY seq LIMIT ?"
         return [Row(*values) for values in self._sql.execute(query, (seq, limit))]
 
-    def rows(self) -> Iterator[Row]:
-        """Every row, a page at a time, so that a slow reader never holds up the door's writes."""
-        seq = 0
+    def newest(self, through: int, limit: int) -> list[Row]:
+        query = f"SELECT {_COLUMNS} FROM events WHERE seq <= ? ORDER BY seq DESC LIMIT ?"
+        return [Row(*values) for values in self._sql.execute(query, (through, limit))]
+
+    def rows(self, seq: int = 0) -> Iterator[Row]:
+        """Those after `seq`, by pages, so that a slow reader never holds up the door's writes."""
         while page := self.after(seq, _PAGE_ROWS):
             yield from page
             if page[-1].seq <= seq:
                 raise sqlite3.DatabaseError("its rows are out of order")
             seq = page[-1].seq
 
-    def count(self, after: int, through: int) -> int:
-        return self._number(
-            "SELECT count(*) FROM events WHERE seq > ? AND seq <= ?", after, through
-        )
-
-    def oldest(self, share: float) -> int:
-        """The seq that ends this share of the rows."""
-        query = "SELECT seq FROM events ORDER BY seq LIMIT 1 OFFSET ?"
-        return self._number(query, int(share * self._number("SELECT count(*) FROM events")))
-
     def last_before(self, running_seconds: float, trusted_time: float | None) -> int:
         query = "SELECT max(seq) FROM events WHERE running_seconds < ? OR trusted_time < ?"
         return self._number(query, running_seconds, trusted_time)
 
-    def prune(self, through: int) -> None:
+    def prune(self, seqs: list[int], anchors: dict[str, Link]) -> None:
+        """Delete these rows, which are in order and near each other."""
+        span, gone = (seqs[0], seqs[-1]), set(seqs)
         with self._sql:
-            self._sql.execute("DELETE FROM events WHERE seq <= ?", (through,))
-            self._sql.execute("UPDATE pruned SET through = ?", (through,))
-
-    def salvage(self, damaged: Path) -> None:
-        """Copy what can be read of a damaged log from its newest row back, for the outputs."""
-
-        def readable() -> Iterator[Row]:
-            with suppress(sqlite3.Error, ValueError), closing(sqlite3.connect(damaged)) as old:
-                for values in old.execute(f"SELECT {_COLUMNS} FROM events ORDER BY seq DESC"):
-                    if not (row := Row(*values)).intact:
-                        return
-                    yield row
-
-        self.store(readable())
+            self._sql.execute("UPDATE pruned SET through = max(through, ?)", span[1:])
+            self._sql.execute(_ANCHORS)
+            for stream, link in anchors.items():
+                self._sql.execute("DELETE FROM anchors WHERE stream = ?", (stream,))
+                self._sql.execute("INSERT INTO anchors VALUES (?, ?, ?)", (stream, *link))
+            # The rows between are stored anew, or their pages would stay half empty.
+            query = f"SELECT {_COLUMNS} FROM events WHERE seq BETWEEN ? AND ?"
+            kept = [row for row in self._sql.execute(query, span) if row[0] not in gone]
+            self._sql.execute("DELETE FROM events WHERE seq BETWEEN ? AND ?", span)
+            self._sql.executemany(_INSERT, kept)
 
     def _number(self, query: str, *values: float | None) -> int:
         rows = self._sql.execute(query, values).fetchall()

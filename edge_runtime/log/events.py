@@ -9,19 +9,19 @@ from typing import Any, Literal, Protocol, get_args
 
 EventType = Literal[
     "visit", "unlock", "door", "alarm", "command", "bundle", "clock", "fault", "recovered",
-    "dropped", "started", "stopped",
+    "dropped", "started", "stopped", "mode", "panel", "erasure",
 ]  # fmt: skip
 Event = dict[str, Any]
 
 
 class Record(Protocol):
-    """Notes one event. It returns at once and never fails."""
+    """Notes one event, and never fails."""
 
     def __call__(self, kind: EventType, reason: str, **details: object) -> None: ...
 
 
 class Allowance:
-    """Rations events that can come in floods, and would push the door's history out of the log."""
+    """Rations events that can come in floods, to spare the card and whoever reads the log."""
 
     def __init__(self, count: int, seconds: float) -> None:
         self._seconds = seconds
@@ -44,7 +44,10 @@ def time_text(seconds: float) -> str:
     return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
-Part = Literal["camera", "log", "mqtt", "serial", "clock", "memory", "bundle", "switches"]
+Part = Literal[
+    "camera", "log", "mqtt", "serial", "clock", "memory", "bundle", "switches", "reader", "panel",
+    "doorway", "pictures", "erasure",
+]  # fmt: skip
 _LOGGED_AN_HOUR = 10
 
 

@@ -1,5 +1,6 @@
 """Numbers each event, saves it in the background, and hands it to the outputs."""
 
+import json
 import threading
 import time
 from collections import deque
@@ -13,8 +14,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from edge_runtime.errors import FacelatchError
+from edge_runtime.log.chain import STREAMS, Link, Subject, salts, stream_of, without_names
 from edge_runtime.log.database import Row, checksum
-from edge_runtime.log.events import EventType, Faults, encode, time_text
+from edge_runtime.log.events import Event, EventType, Faults, encode, time_text
 from edge_runtime.log.spool import Spool, read_spool
 from edge_runtime.log.storage import Loss, Storage, TryAgainError
 from edge_runtime.settings.outputs import LogSettings
@@ -36,6 +38,16 @@ class Progress(Struct):
     dropped: int = 0
     # The last seq that each output has delivered.
     cursors: dict[str, int] = {}
+    # The newest saved event of each chain.
+    heads: dict[str, Link] = {}
+
+
+def load_progress(folder: Path) -> Progress | None:
+    progress = load_state(folder / PROGRESS_FILE, Progress)
+    # A cursor beyond the last event would silence its output.
+    if progress and all(0 <= cursor <= progress.seq for cursor in progress.cursors.values()):
+        return progress
+    return None
 
 
 class Journal:
@@ -53,10 +65,11 @@ class Journal:
         self.faults = Faults(self.record)
         # Each is set whenever there is more to read.
         self.wakeups: list[threading.Event] = []
+        self.folder = folder
         self._door = door
         self._clock_trusted = clock_trusted
-        self._progress_path = folder / PROGRESS_FILE
-        self.progress = progress = load_state(self._progress_path, Progress) or Progress()
+        saved = load_progress(folder)
+        self.progress = progress = saved or Progress()
         progress.cursors = {name: progress.cursors.get(name, progress.seq) for name in outputs}
         self._storage = Storage(folder, settings, progress.cursors)
         self._stored_seq = 0
@@ -65,6 +78,10 @@ class Journal:
         self._stored_seq = self._unsaved[0].seq - 1 if self._unsaved else progress.seq
         self.last_seq = max([progress.seq, *(row.seq for row in self._unsaved)])
         self.first_seq = self.last_seq + 1
+        # A restart would use the numbers after this one again.
+        self.durable_seq = progress.seq
+        self._undurable = deque(((stream_of(r.body), r.link) for r in self._unsaved), MAX_UNSAVED)
+        self._heads = progress.heads | dict(self._undurable)
         self._origin = time.monotonic() - progress.running_seconds
         self._memory = threading.RLock()
         self._disk = threading.Lock()
@@ -73,12 +90,19 @@ class Journal:
         self._spool = Spool(folder, self._unsaved_rows)
         if failure:
             self.faults.report("log", failure)
+        elif saved is None:
+            path = folder / PROGRESS_FILE
+            self.faults.report("log", f"{path}: was damaged, so events go again. Check the card.")
         self._writer = threading.Thread(target=self._write, name="log", daemon=True)
         self._writer.start()
 
     @property
     def running_seconds(self) -> float:
         return time.monotonic() - self._origin
+
+    @property
+    def heads(self) -> dict[str, Link]:
+        return self.progress.heads
 
     @property
     def undelivered(self) -> int:
@@ -90,15 +114,17 @@ class Journal:
             seq, now, trusted = self.last_seq + 1, time.time(), self._clock_trusted()
             head = {"seq": seq, "time": time_text(now), "door": self._door, "type": kind}
             tail = {"bundle_serial": self.bundle_serial, "clock_trusted": trusted}
-            body = encode({**head, "reason": reason, **details, **tail})
+            fields = _plain({**head, "reason": reason, **details})
+            stream = stream_of(encode(fields))
+            previous = self._heads.get(stream, Link()).hash
+            body = encode({**fields, **salts(fields), "previous": previous, **tail})
             stamps = self.running_seconds, now if trusted else None
-            self._unsaved.append(Row(seq, body, checksum(seq, body), *stamps))
+            self._unsaved.append(row := Row(seq, body, checksum(seq, body), *stamps))
+            self._heads[stream] = link = row.link
+            self._undurable.append((stream, link))
             self.last_seq = seq
             if len(self._unsaved) > MAX_UNSAVED:
-                lost = [self._unsaved.popleft().seq for _ in range(MAX_UNSAVED // 10)]
-                self._record_loss(
-                    Loss.of_all("not_saved", lost[0], lost[-1], self.progress.cursors)
-                )
+                self._shed()
         self._work.set()
 
     def record_ahead(self, kind: EventType, reason: str, **details: object) -> None:
@@ -110,7 +136,7 @@ class Journal:
         self._spool.write(AHEAD_SECONDS)
 
     def after(self, seq: int, limit: int) -> list[Row]:
-        """The next events in order. One shows only when its seq can never be used again."""
+        """The next events in order. One shows once saving it has been tried."""
         if seq >= self.progress.seq:
             return []
         with self._disk:
@@ -127,10 +153,28 @@ class Journal:
                 waiting = (row for row in self._unsaved if seq < row.seq <= self.progress.seq)
                 return rows + list(islice(waiting, limit - len(rows)))
 
+    def newest(self, through: int, limit: int) -> list[Row]:
+        """The events up to this seq, newest first."""
+        with self._disk:
+            rows = [row for row in reversed(self._unsaved_rows()) if row.seq <= through]
+            try:
+                with self._storage.opened() as database:
+                    rows += database.newest(rows[-1].seq - 1 if rows else through, limit)
+            except FacelatchError as error:
+                self.faults.report("log", error)
+        return rows[:limit]
+
     def delivered(self, output: str, seq: int) -> None:
         if output in self.progress.cursors:
             self.progress.cursors[output] = seq
             self._work.set()
+
+    def erase_unsaved(self, subject: Subject) -> None:
+        with self._disk, self._memory:
+            for index, row in enumerate(list(self._unsaved)):
+                if fields := subject.fields_in(event := row.event):
+                    self._unsaved[index] = row.holding(without_names(event, fields))
+        self._spool.drop_saved(_RETRY_SECONDS)
 
     def close(self, seconds: float = 10) -> None:
         self._closing = True
@@ -148,6 +192,12 @@ class Journal:
         for _ in range(2):
             try:
                 with self._storage.opened() as database:
+                    newer = {stream_of(row.body): row for row in database.rows(progress.seq)}
+                    progress.heads = (
+                        database.anchors
+                        | progress.heads
+                        | {stream: row.link for stream, row in newer.items()}
+                    )
                     self._stored_seq = database.last_seq
                     progress.seq = max(progress.seq, self._stored_seq)
                     progress.running_seconds = max(
@@ -157,6 +207,13 @@ class Journal:
             except FacelatchError as error:
                 failure = failure or error
         return failure
+
+    def _shed(self) -> None:
+        """Make room in memory as in the log: the oldest of the least important go first."""
+        ranked = sorted(self._unsaved, key=lambda row: -STREAMS.index(stream_of(row.body)))
+        lost = {row.seq for row in ranked[: MAX_UNSAVED // 10]}
+        self._unsaved = deque(row for row in self._unsaved if row.seq not in lost)
+        self._record_loss(Loss.of("not_saved", lost, self.progress.cursors))
 
     def _record_loss(self, loss: Loss) -> None:
         with self._memory:
@@ -202,15 +259,29 @@ class Journal:
         """Save the progress, then let the outputs see events up to `seq`."""
         progress = self.progress
         progress.running_seconds = round(self.running_seconds)
-        # Where the log failed, this file alone remembers which numbers were used.
-        sync = seq > max(self._stored_seq, progress.seq)
         seq = max(seq, progress.seq)
+        self._note_durable(self._stored_seq)
         with suppress(OSError):
-            save_state(self._progress_path, replace(progress, seq=seq), sync=sync)
+            # Where the log failed, this file alone remembers which numbers were used.
+            saved = replace(progress, seq=seq, heads=self._heads_through(seq))
+            save_state(self.folder / PROGRESS_FILE, saved, sync=seq > self.durable_seq)
+            self._note_durable(seq)
         if seq > progress.seq:
             progress.seq = seq
             for wakeup in self.wakeups:
                 wakeup.set()
+
+    def _heads_through(self, seq: int) -> dict[str, Link]:
+        with self._memory:
+            links = (*self._undurable, *self._heads.items())
+            return self.heads | {stream: link for stream, link in links if link.seq <= seq}
+
+    def _note_durable(self, seq: int) -> None:
+        with self._memory:
+            self.progress.heads = self._heads_through(seq)
+            self.durable_seq = max(self.durable_seq, seq)
+            while self._undurable and self._undurable[0][1].seq <= seq:
+                self._undurable.popleft()
 
     def _on_disk(self, action: Callable[[], None]) -> bool:
         with self._disk:
@@ -223,3 +294,10 @@ class Journal:
                 while self._storage.losses:
                     self._record_loss(self._storage.losses.pop(0))
         return True
+
+
+def _plain(event: Event) -> Event:
+    """Strict JSON, whatever a caller has passed: NumPy's numbers, or an infinite margin."""
+    text = json.dumps(event, default=lambda value: getattr(value, "tolist", value.__str__)())
+    plain: Event = json.loads(text, parse_constant=lambda _: None)
+    return plain

@@ -1,21 +1,34 @@
 """Keeping the log's file usable and within its bounds."""
 
+import math
 import sqlite3
 import time
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import reduce
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
 from edge_runtime.errors import FacelatchError
 from edge_runtime.limits import MIB
-from edge_runtime.log.database import DAMAGED_FILE, LOG_FILE, Database, Row, is_damage
+from edge_runtime.log.chain import STREAMS, stream_of
+from edge_runtime.log.database import LOG_FILE, Database, Row, is_damage
+from edge_runtime.log.salvage import damaged_copies, finish_salvage, salvage
 from edge_runtime.settings.outputs import LogSettings
 
 _SECONDS_A_DAY = 86400
-# Room is made for many events at once, which spares the card.
-_PRUNED_SHARE = 0.1
+# Shares of the log's size: where it counts as full, what each stream keeps whatever the others
+# need, and how much room is made at once, which spares the card.
 _FULL_AT = 0.8
+_KEPT = 0.025
+_PRUNED = 0.02
+# What SQLite adds to an event's text.
+_ROW_BYTES = 45
+_PAGE_ROWS = 500
+_GAPS_REPORTED = 10
+_SALVAGE_RETRY_SECONDS = 600
 
 
 class Loss(NamedTuple):
@@ -28,9 +41,19 @@ class Loss(NamedTuple):
     undelivered: int
 
     @staticmethod
-    def of_all(reason: str, first: int, last: int, cursors: Mapping[str, int]) -> "Loss":
+    def of(reason: str, seqs: Collection[int], cursors: Mapping[str, int]) -> "Loss":
+        delivered = min(cursors.values(), default=math.inf)
+        return Loss(reason, min(seqs), max(seqs), sum(seq > delivered for seq in seqs))
+
+    @staticmethod
+    def of_span(first: int, last: int, cursors: Mapping[str, int]) -> "Loss":
         delivered = max(min(cursors.values(), default=last), first - 1)
-        return Loss(reason, first, last, max(last - delivered, 0))
+        return Loss("missing", first, last, max(last - delivered, 0))
+
+    def joined(self, later: "Loss") -> "Loss":
+        return self._replace(
+            last_seq=later.last_seq, undelivered=self.undelivered + later.undelivered
+        )
 
 
 class TryAgainError(FacelatchError):
@@ -43,32 +66,39 @@ class Storage:
     def __init__(self, folder: Path, settings: LogSettings, cursors: Mapping[str, int]) -> None:
         # For the caller to record and clear.
         self.losses: list[Loss] = []
-        self._path = folder / LOG_FILE
-        self._damaged = folder / DAMAGED_FILE
+        self._folder = folder
         self._settings = settings
+        self._max_bytes = settings.max_mib * MIB
         self._cursors = cursors
         self._database: Database | None = None
+        # The bytes of each stream. They are first counted when the log is full.
+        self._sizes: Counter[str] = Counter()
+        self._next_salvage = 0.0
 
     def close(self) -> None:
+        self._sizes.clear()
         if self._database is not None:
             self._database.close()
             self._database = None
 
     @contextmanager
     def opened(self) -> Iterator[Database]:
+        path = self._folder / LOG_FILE
         try:
-            self._database = self._database or Database(self._path, create=True)
+            if self._database is None:
+                finish_salvage(self._folder)
+                self._database = Database(path, create=True)
             yield self._database
         except (sqlite3.Error, OSError, UnicodeDecodeError) as error:
             self.close()
-            if is_damage(error) and self._replace():
+            if is_damage(error) and (copy := self._replace()):
                 raise TryAgainError(
-                    f"{self._path}: was damaged ({error}). It is now {DAMAGED_FILE}, and a new log "
-                    "has begun. Check the card."
+                    f"{path}: was damaged ({error}). It is now {copy.name}, and a new log holds "
+                    "all that could be read. Check the card."
                 ) from error
             busy = getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_BUSY
             raise (TryAgainError if busy else FacelatchError)(
-                f"{self._path}: cannot be written ({error}). Events wait in memory. "
+                f"{path}: cannot be written ({error}). Events wait in memory. "
                 "Check the folder and its free space."
             ) from error
 
@@ -78,41 +108,85 @@ class Storage:
 
     def store(self, rows: list[Row], previous_seq: int) -> None:
         """Append rows. `previous_seq` is the last that should be there already."""
+        rank = min(STREAMS.index(stream_of(row.body)) for row in rows)
         with self.opened() as database:
-            while database.size > _FULL_AT * self._settings.max_mib * MIB and (
-                through := database.oldest(_PRUNED_SHARE)
-            ):
-                self._prune(database, "log_full", through)
+            while stream := self._stream_to_prune(database, rank):
+                self._prune(database, "log_full", self._oldest(database, stream))
             found = database.last_seq
             database.store(rows)
+        if self._sizes:
+            self._count(rows, 1)
         if found < previous_seq:
-            self.losses.append(Loss.of_all("missing", found + 1, previous_seq, self._cursors))
+            self.losses.append(Loss.of_span(found + 1, previous_seq, self._cursors))
 
     def expire(self, running_seconds: float, trusted_time: float | None) -> None:
         """An event is old once the door has run that long since, or by two trusted dates."""
         limit = self._settings.max_days * _SECONDS_A_DAY
         earliest = None if trusted_time is None else trusted_time - limit
         with self.opened() as database:
-            if through := database.last_before(running_seconds - limit, earliest):
-                self._prune(database, "too_old", through)
+            through = database.last_before(running_seconds - limit, earliest)
+            self._prune(database, "too_old", takewhile(lambda r: r.seq <= through, database.rows()))
+        # A damaged log holds names too.
         with suppress(OSError):
-            # A damaged log holds names too.
-            if self._damaged.stat().st_mtime < time.time() - limit:
-                self._damaged.unlink()
+            for copy in damaged_copies(self._folder):
+                if copy.stat().st_mtime < time.time() - limit:
+                    copy.unlink()
 
-    def _prune(self, database: Database, reason: str, through: int) -> None:
-        first = database.pruned_through + 1
-        undelivered = database.count(min(self._cursors.values(), default=through), through)
-        database.prune(through)
-        if undelivered:
-            self.losses.append(Loss(reason, first, through, undelivered))
+    def _stream_to_prune(self, database: Database, rank: int) -> str | None:
+        """An event never pushes out one of a more important stream, not even by taking its room."""
+        size = database.size
+        for stream in reversed(STREAMS[rank:]):
+            if size <= _FULL_AT * self._max_bytes:
+                break
+            if not self._sizes:
+                self._count(database.rows(), 1)
+            if self._sizes[stream] > _KEPT * self._max_bytes:
+                return stream
+            size -= self._sizes[stream]
+        return None
 
-    def _replace(self) -> bool:
-        with suppress(sqlite3.Error, OSError):
-            self._path.replace(self._damaged)
-            self._path.with_name(f"{LOG_FILE}-journal").unlink(missing_ok=True)
-            self._database = Database(self._path, create=True)
-            self._database.salvage(self._damaged)
-            if (first := self._database.oldest(0)) > 1:
-                self.losses.append(Loss.of_all("missing", 1, first - 1, self._cursors))
-        return self._database is not None
+    def _oldest(self, database: Database, stream: str) -> Iterator[Row]:
+        wanted = _PRUNED * self._max_bytes
+        anchor = database.anchors.get(stream)
+        for row in database.rows(anchor.seq if anchor else 0):
+            if stream_of(row.body) == stream:
+                yield row
+                if (wanted := wanted - len(row.body) - _ROW_BYTES) <= 0:
+                    return
+        # An erasure has changed the sizes.
+        self._sizes[stream] = 0
+
+    def _prune(self, database: Database, reason: str, rows: Iterator[Row]) -> None:
+        losses = []
+        while page := list(islice(rows, _PAGE_ROWS)):
+            last = {stream_of(row.body): row for row in page}
+            seqs = [row.seq for row in page]
+            database.prune(seqs, {stream: row.link for stream, row in last.items()})
+            losses.append(Loss.of(reason, seqs, self._cursors))
+            if self._sizes:
+                self._count(page, -1)
+        if losses and (loss := reduce(Loss.joined, losses)).undelivered:
+            self.losses.append(loss)
+
+    def _count(self, rows: Iterable[Row], sign: int) -> None:
+        for row in rows:
+            self._sizes[stream_of(row.body)] += sign * (len(row.body) + _ROW_BYTES)
+
+    def _replace(self) -> Path | None:
+        if time.monotonic() < self._next_salvage:
+            return None
+        try:
+            copy = salvage(self._folder)
+            self._database = Database(self._folder / LOG_FILE)
+            gaps: list[Loss] = []
+            previous = 0
+            for row in self._database.rows():
+                if row.seq > previous + 1:
+                    gap = Loss.of_span(previous + 1, row.seq - 1, self._cursors)
+                    gaps.append(gaps.pop().joined(gap) if len(gaps) == _GAPS_REPORTED else gap)
+                previous = row.seq
+        except (sqlite3.Error, OSError):
+            self._next_salvage = time.monotonic() + _SALVAGE_RETRY_SECONDS
+            return None
+        self.losses += gaps
+        return copy

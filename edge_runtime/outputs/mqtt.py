@@ -1,36 +1,44 @@
 """The door's link to the broker: events, health, discovery and commands."""
 
+import threading
 import time
 from collections import deque
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from pathlib import Path
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
-from paho.mqtt.client import Client, MQTTMessage
+from paho.mqtt.client import Client, MQTTMessageInfo
+from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
-from paho.mqtt.subscribeoptions import SubscribeOptions
 
 from edge_runtime.errors import FacelatchError
+from edge_runtime.host.device import device_id
 from edge_runtime.log.events import encode
 from edge_runtime.outputs import home_assistant
 from edge_runtime.outputs.client import connect, hang_up
+from edge_runtime.outputs.commands import Handler, PauseSession, may_obey, subscribe
+from edge_runtime.outputs.log_messages import IMAGE
 from edge_runtime.outputs.outbox import Outbox
 from edge_runtime.outputs.output import Output
 from edge_runtime.outputs.topics import Health, topic
 from edge_runtime.settings.model import Settings
 
-# Takes a message's payload, and whether it was retained.
-Handler = Callable[[bytes, bool], None]
-
 _IN_FLIGHT = 20
 _ANSWER_SECONDS = 10
 _HEALTH_SECONDS = 30
 _TICK_SECONDS = 0.25
+_START_SECONDS = 2
 
 
 class MqttLink(Output):
-    """`handlers` maps a topic's leaf to its handler. `attach` is given each new connection."""
+    """`handlers` maps a topic's leaf to its handler. `attach` is given each new connection.
+
+    On a broker that admits anyone, `refuse` is given the leaf in the handler's place. `prove` makes
+    the properties by which the desktop knows that a topic's payload came from this door.
+    """
 
     part = "mqtt"
 
@@ -41,6 +49,8 @@ class MqttLink(Output):
         health: Callable[[], Health],
         handlers: Mapping[str, Handler],
         attach: Callable[[Client], None] = lambda client: None,
+        refuse: Callable[[str], None] = lambda leaf: None,
+        prove: Callable[[str, bytes], Properties] | None = None,
     ) -> None:
         assert settings.mqtt is not None
         super().__init__(outbox)
@@ -49,6 +59,11 @@ class MqttLink(Output):
         self._health = health
         self._handlers = handlers
         self._attach = attach
+        self._refuse = refuse
+        self._prove = prove
+        self._obeys = False
+        self._clients: list[Client] = []
+        self._tried = threading.Event()
         # (message id, seq, when sent) of the events that the broker has yet to acknowledge.
         self._in_flight: deque[tuple[int, int, float]] = deque()
         self._answers: deque[tuple[int, ReasonCode]] = deque(maxlen=1000)
@@ -56,32 +71,57 @@ class MqttLink(Output):
         self._last_state: Health | None = None
         self._health_due = 0.0
 
+    def start(self) -> None:
+        """Waits a moment, so that a pause sent while the door was off comes before any face."""
+        super().start()
+        self._tried.wait(_START_SECONDS)
+
+    def send_image(self, jpeg: bytes) -> None:
+        for client in self._clients[:1]:
+            client.publish(self._topic(IMAGE), jpeg, qos=0)
+
     def _serve(self) -> None:
-        name = self._settings.name
-        # The same id each time, so that the will of a half-dead connection cannot follow "online".
-        client = connect(self._broker, home_assistant.device_id(name), topic(name, "status"))
-        try:
-            self._greet(client)
+        with ExitStack() as stack:
+            try:
+                client = self._connect(stack)
+            finally:
+                self._tried.set()
             while self._carry_on(_TICK_SECONDS):
-                self._settle(client)
+                self._settle()
                 self._send_state(client)
                 self._send_events(client)
             self._send_state(client)
-        finally:
-            self._take_leave(client)
 
-    def _greet(self, client: Client) -> None:
+    def _connect(self, stack: ExitStack) -> Client:
+        settings = self._settings
+        # The same ID each time, so that the will of a half-dead connection cannot follow "online".
+        name = f"{home_assistant.device_id(settings.name)}_{device_id(Path(settings.state_dir))}"
+        client = connect(self._broker, name, self._topic("status"))
+        stack.callback(self._take_leave, client)
+        self._clients = [client]
+        self._obeys = may_obey(self._broker)
         self._connected()
         self._in_flight.clear()
         self._answers.clear()
         self._announce = True
         client.on_publish = self._on_publish
-        for leaf, handler in self._handlers.items():
-            _subscribe(client, self._topic(leaf), handler)
+        for leaf in self._handlers:
+            if leaf == "pause":
+                session = PauseSession(
+                    self._broker, f"{name}_pause", self._topic(leaf), self._handler(leaf)
+                )
+                stack.callback(hang_up, session.client)
+                self._clients.append(session.client)
+            else:
+                subscribe(client, self._topic(leaf), self._handler(leaf))
         if self._broker.home_assistant:
-            _subscribe(client, home_assistant.BIRTH_TOPIC, self._on_birth)
+            subscribe(client, home_assistant.BIRTH_TOPIC, self._on_birth)
         self._attach(client)
         client.publish(self._topic("status"), "online", qos=1, retain=True)
+        return client
+
+    def _handler(self, leaf: str) -> Handler:
+        return self._handlers[leaf] if self._obeys else lambda *_: self._refuse(leaf)
 
     def _take_leave(self, client: Client) -> None:
         try:
@@ -99,7 +139,7 @@ class MqttLink(Output):
     def _on_birth(self, payload: bytes, _retained: bool) -> None:
         self._announce |= payload == b"online"
 
-    def _settle(self, client: Client) -> None:
+    def _settle(self) -> None:
         """Confirm what the broker has acknowledged, which it does in the order sent."""
         where = self._broker.label
         while self._answers:
@@ -112,13 +152,13 @@ class MqttLink(Output):
                     )
                 self._confirm(self._in_flight.popleft()[1])
         silent = self._in_flight and time.monotonic() - self._in_flight[0][2] > _ANSWER_SECONDS
-        if silent or not client.is_connected():
+        if silent or not all(each.is_connected() for each in self._clients):
             raise FacelatchError(f"{where}: the connection was lost. Events wait in the log.")
 
     def _send_events(self, client: Client) -> None:
         room = _IN_FLIGHT - len(self._in_flight)
         for event in self.outbox.take(room) if room else ():
-            sent = client.publish(self._topic("event"), encode(event), qos=1)
+            sent = self._publish_proven(client, "event", encode(event))
             self._in_flight.append((sent.mid, event["seq"], time.monotonic()))
             if self._broker.home_assistant and (live := home_assistant.live_event(event)):
                 # At most once: no broker keeps this for a subscriber that is away.
@@ -130,11 +170,18 @@ class MqttLink(Output):
             if self._broker.home_assistant:
                 config = encode(home_assistant.discovery(self._settings))
                 client.publish(home_assistant.discovery_topic(self._settings.name), config, 1, True)
-        health = self._health()
+        health = replace(self._health(), commands=self._obeys, chain=self.outbox.heads)
         state = replace(health, **_FIGURES)
         if state != self._last_state or time.monotonic() >= self._health_due:
             self._last_state, self._health_due = state, time.monotonic() + _HEALTH_SECONDS
-            client.publish(self._topic("health"), msgspec.json.encode(health), qos=1, retain=True)
+            self._publish_proven(client, "health", msgspec.json.encode(health), retain=True)
+
+    def _publish_proven(
+        self, client: Client, leaf: str, payload: bytes, *, retain: bool = False
+    ) -> MQTTMessageInfo:
+        name = self._topic(leaf)
+        properties = self._prove(name, payload) if self._prove else None
+        return client.publish(name, payload, 1, retain, properties)
 
     def _topic(self, leaf: str) -> str:
         return topic(self._settings.name, leaf)
@@ -142,14 +189,6 @@ class MqttLink(Output):
 
 # These change all the time, so a change is no reason to send.
 _FIGURES = dict.fromkeys(
-    ("time", "uptime_seconds", "fps", "frame_ms", "memory_mib", "temperature_c", "undelivered")
-)
-
-
-def _subscribe(client: Client, name: str, handler: Handler) -> None:
-    def on_message(_client: Client, _data: Any, message: MQTTMessage) -> None:
-        handler(bytes(message.payload), message.retain)
-
-    client.message_callback_add(name, on_message)
-    # Without this, the broker clears the retain flag for those who are listening at the time.
-    client.subscribe(name, options=SubscribeOptions(qos=1, retainAsPublished=True))
+    ("time", "uptime_seconds", "fps", "frame_ms", "memory_mib", "temperature_c", "undelivered",
+     "chain")
+)  # fmt: skip

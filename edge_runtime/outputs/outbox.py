@@ -1,13 +1,17 @@
 """One output's place in the log."""
 
-import json
 import threading
+import time
 
+from edge_runtime.log.chain import Link
 from edge_runtime.log.database import Row
 from edge_runtime.log.events import Event
 from edge_runtime.log.journal import Journal
+from edge_runtime.reasons import Reason
 
 LATE_SECONDS = 3
+_LOOK_BACK = 300
+_BEYOND_ANY_SEQ = 10**12
 
 
 class Outbox:
@@ -20,6 +24,8 @@ class Outbox:
         self._journal = journal
         self._output = output
         self._late_through = journal.first_seq - 1
+        # Added to a seq that could not be saved. In microseconds, so no two runs share a number.
+        self._unsaved_offset = _BEYOND_ANY_SEQ + time.time_ns() // 1000
         # An output that keeps no cursor wants this run's events alone.
         self._confirmed = self._taken = journal.progress.cursors.get(output, self._late_through)
 
@@ -31,6 +37,10 @@ class Outbox:
     def confirmed(self) -> int:
         return self._confirmed
 
+    @property
+    def heads(self) -> dict[str, Link]:
+        return self._journal.heads
+
     def take(self, limit: int) -> list[Event]:
         """Up to `limit` events that have not been taken yet."""
         events: list[Event] = []
@@ -41,8 +51,14 @@ class Outbox:
                 self.faults.report("log", "A damaged event was not sent. Run: log --verify")
         return events
 
+    def last_visit(self) -> Event | None:
+        """Of those taken. It is read from the log each time, so that an erasure shows."""
+        rows = self._journal.newest(self._taken, _LOOK_BACK)
+        visits = (row.event for row in rows if b'"type": "visit"' in row.body and row.intact)
+        return next((visit for visit in visits if visit["reason"] != Reason.TOO_FAR), None)
+
     def confirm(self, seq: int) -> None:
-        self._confirmed = seq
+        self._confirmed = seq = seq % self._unsaved_offset
         self._journal.delivered(self._output, seq)
 
     def start_over(self) -> None:
@@ -52,7 +68,7 @@ class Outbox:
 
     def _marked(self, row: Row) -> Event:
         waited = self._journal.running_seconds - row.running_seconds
-        return {
-            **json.loads(row.body),
-            "late": row.seq <= self._late_through or waited > LATE_SECONDS,
-        }
+        event = row.event
+        if row.seq > self._journal.durable_seq:
+            event |= {"seq": self._unsaved_offset + row.seq, "unsaved_seq": row.seq}
+        return {**event, "late": row.seq <= self._late_through or waited > LATE_SECONDS}

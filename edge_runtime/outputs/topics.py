@@ -5,6 +5,8 @@ from urllib.parse import quote
 
 from msgspec import Struct
 
+from edge_runtime.log.chain import Link
+
 ROOT = "facelatch"
 # The broker is told to send nothing larger, so a message can never fill the door's memory.
 MAX_MESSAGE_BYTES = 1 << 20
@@ -43,3 +45,8 @@ class Health(Struct, frozen=True):
     temperature_c: float | None = None
     undelivered: int = 0
     dropped: int = 0
+    # Whether the door obeys commands from this broker.
+    commands: bool = False
+    mode: str = "normal"
+    # The newest event of each of the log's chains. A copy kept off the door exposes a rewrite.
+    chain: dict[str, Link] = {}

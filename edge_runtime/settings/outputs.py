@@ -1,6 +1,6 @@
 """[mqtt], [serial] and [log]: where events go."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta
 
@@ -23,6 +23,8 @@ class MqttSettings(Section, frozen=True):
     ca_file: Text | None = None
     home_assistant: Switch = True
     remote_unlock: Switch = False
+    # Obey commands even on a broker that admits clients without a login.
+    anonymous_commands: Switch = False
 
     @property
     def encrypted(self) -> bool:
@@ -51,3 +53,11 @@ class LogSettings(Section, frozen=True):
     max_days: Annotated[
         int, Meta(ge=1, le=3660, description="a whole number of days from 1 to 3660")
     ] = 90
+    # "site" keeps each visit's picture for the key's holder. "home_assistant" sends it there too.
+    pictures: Annotated[
+        Literal["off", "site", "home_assistant"],
+        Meta(description='"off", "site" or "home_assistant"'),
+    ] = "off"
+    picture_days: Annotated[
+        int, Meta(ge=1, le=31, description="a whole number of days from 1 to 31")
+    ] = 3

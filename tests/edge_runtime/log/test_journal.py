@@ -1,14 +1,15 @@
-import json
 import sqlite3
 import time
 from contextlib import closing
 
 import pytest
+from msgspec.structs import replace
 
-from edge_runtime.log.journal import MAX_UNSAVED, Journal
+from edge_runtime.log.journal import MAX_UNSAVED, Journal, load_progress
 from edge_runtime.log.review import read_events, verify
 from edge_runtime.outputs.outbox import Outbox
 from edge_runtime.settings.outputs import LogSettings
+from edge_runtime.state_files import save_state
 from tests.brokers import wait_for
 
 DAY = 86400
@@ -55,20 +56,33 @@ def test_an_output_added_later_is_not_sent_the_history(tmp_path):
         assert take_all(journal) == []
 
 
-@pytest.mark.parametrize("content", [b"", b"\xff garbage"])
-def test_losing_the_progress_file_repeats_events_and_loses_none(tmp_path, content):
-    fill(tmp_path, 5, delivered=3)
-    (tmp_path / "progress.json").write_bytes(content)
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda saved: b"",
+        lambda saved: b"\xff garbage",
+        lambda saved: saved.replace(b'"mqtt":1', b'"mqtt":5'),
+        lambda saved: saved.replace(b'"mqtt"', b'"mqtu"'),
+        lambda saved: b'{"seq":5,"cursors":{"mqtt":9}}',
+    ],
+)
+def test_a_damaged_progress_file_is_reported_and_loses_no_event(tmp_path, damage):
+    fill(tmp_path, 5, delivered=1)
+    path = tmp_path / "progress.json"
+    path.write_bytes(damage(path.read_bytes()))
     with closing(open_journal(tmp_path)) as journal:
-        journal.record("started", "ready")
-        assert [event["seq"] for event in take_all(journal)] == [1, 2, 3, 4, 5, 6]
+        journal.record("visit", "unknown")
+        events = take_all(journal)
+    assert [event["type"] for event in events[:6]] == ["visit"] * 5 + ["fault"]
+    assert len(of_type(events, "visit")) == 6
+    assert verify(tmp_path).problems == []
 
 
 def test_the_size_bound_holds_and_the_undelivered_are_counted(tmp_path):
     fill(tmp_path, 3000, max_mib=0.25)
     events = list(read_events(tmp_path))
     assert (tmp_path / "events.sqlite").stat().st_size <= 0.25 * 2**20
-    assert of_type(events, "dropped")[-1]["total"] == events[0]["seq"] - 1 > 2000
+    assert of_type(events, "dropped")[-1]["total"] == events[-1]["seq"] - len(events) > 2000
     assert verify(tmp_path).problems == []
 
 
@@ -92,8 +106,8 @@ def test_only_trusted_dates_make_events_old(tmp_path, monkeypatch, trusted_then,
 
 def test_a_door_without_a_clock_forgets_by_its_running_time(tmp_path):
     fill(tmp_path, 3, delivered=1, trusted=False)
-    progress = json.loads((tmp_path / "progress.json").read_text())
-    (tmp_path / "progress.json").write_text(json.dumps({**progress, "running_seconds": 91 * DAY}))
+    progress = replace(load_progress(tmp_path), running_seconds=91 * DAY)
+    save_state(tmp_path / "progress.json", progress, sync=False)
     open_journal(tmp_path, trusted=False).close()
     (event,) = read_events(tmp_path)
     assert (event["type"], event["reason"], event["count"]) == ("dropped", "too_old", 2)

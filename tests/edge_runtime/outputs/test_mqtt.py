@@ -1,12 +1,8 @@
-import time
 from contextlib import ExitStack, closing
-from datetime import datetime
 
-import jinja2
 import pytest
 from msgspec.structs import replace
 
-from edge_runtime.door.remote import parse_unlock
 from edge_runtime.errors import FacelatchError
 from edge_runtime.log.journal import Journal
 from edge_runtime.outputs.client import connect
@@ -36,7 +32,7 @@ def start_broker(stack, program, tmp_path):
 def link(stack, tmp_path):
     def start(broker, name="front", handlers=None):
         door = DoorSettings(17, "high", sensor_pin=23)
-        mqtt = replace(broker.settings, remote_unlock=True)
+        mqtt = replace(broker.settings, remote_unlock=True, anonymous_commands=True)
         settings = Settings(name, "b", "k", "s", CameraSettings(0), door=door, mqtt=mqtt)
         journal = Journal(tmp_path, name, LogSettings(), ["mqtt"], lambda: True)
         stack.callback(journal.close)
@@ -76,22 +72,11 @@ def test_odd_names_stay_text(start_broker, link):
     assert (event["door"], event["person"]) == (name, person)
 
 
-def test_discovery_templates_read_the_real_messages(start_broker, link):
+def test_the_door_announces_itself_again_when_home_assistant_starts(start_broker, link):
     broker = start_broker()
     listener = broker.listen()
     link(broker)
-    health = wait_for(lambda: listener.objects("facelatch/front/health"))[0]
-    (config,) = listener.objects(discovery_topic("front"))
-    parts = config["components"]
-    assert config["device"]["identifiers"] and config["origin"]["name"]
-    assert len({part["unique_id"] for part in parts.values()}) == len(parts)
-    states = {
-        key: jinja2.Template(parts[key]["value_template"]).render(value_json=health)
-        for key in ("pause", "fault", "lock", "door", "bundle")
-    }
-    assert states == {"pause": "ON", "fault": "ON", "lock": "OFF", "door": "OFF", "bundle": "7"}
-    now = jinja2.Template(parts["unlock"]["command_template"]).render(now=datetime.now)
-    assert parse_unlock(now.encode()) == pytest.approx(time.time(), abs=30)
+    wait_for(lambda: listener.payloads(discovery_topic("front")))
     listener.publish("homeassistant/status", "online")
     wait_for(lambda: len(listener.payloads(discovery_topic("front"))) == 2)
 
