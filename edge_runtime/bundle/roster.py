@@ -108,6 +108,10 @@ class Rules(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True)
     card_format: CardFormat = DEFAULT_CARD_FORMAT
 
     @property
+    def groups(self) -> frozenset[str]:
+        return frozenset(group for permit in self.permits for group in permit.groups)
+
+    @property
     def doors(self) -> frozenset[str]:
         """Every door that a rule names."""
         rules: tuple[Permit | Requirement | UnlockSchedule, ...]

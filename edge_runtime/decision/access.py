@@ -27,13 +27,18 @@ class Access:
     """The roster and the rules as they apply at one door.
 
     If `door` is None, the permits of any door count, a face is enough and nothing is scheduled.
-    Every `now` is None while the clock cannot be trusted.
+    Every `now` is None while the clock cannot be trusted. An unknown time zone counts as the same.
     """
 
     def __init__(self, people: Iterable[Person], rules: Rules | None, door: str | None) -> None:
         self._people = {person.name: person for person in people}
         # Without rules, days begin and end in the device's own time zone.
-        self._zone = site_zone(rules) if rules else None
+        self._zone: ZoneInfo | None = None
+        self._knows_zone = True
+        try:
+            self._zone = site_zone(rules) if rules else None
+        except FacelatchError:
+            self._knows_zone = False
         rules = rules or _WITHOUT_RULES
         self.card_format: CardFormat = rules.card_format
         self._holidays = frozenset(rules.holidays)
@@ -99,7 +104,7 @@ class Access:
         any_hour = any(permit.hours is None for permit in permits)
         if any_hour and person.hours is None and not (person.valid_from or person.valid_until):
             return None
-        if now is None:
+        if now is None or not self._knows_zone:
             return Reason.CLOCK_UNTRUSTED
         local = now.astimezone(self._zone)
         if person.valid_from and not all(self._past(local, person.valid_from, person.from_time)):
@@ -114,7 +119,7 @@ class Access:
 
     def factors(self, now: datetime | None) -> Factors:
         """What the door asks for: enough for every rule that applies, or that may apply."""
-        if now is None:
+        if now is None or not self._knows_zone:
             asked = {rule.factors for rule in self._requirements}
             if all(rule.hours is not None for rule in self._requirements):
                 asked.add(Factors.FACE)
@@ -128,7 +133,7 @@ class Access:
 
     def unlocked(self, now: datetime | None, last_entry: datetime | None) -> bool:
         """Whether a schedule holds the door unlocked. `last_entry` is its last grant's time."""
-        if now is None or not self._schedules:
+        if now is None or not self._knows_zone or not self._schedules:
             return False
         local = now.astimezone(self._zone)
         if local.date() in self._holidays:

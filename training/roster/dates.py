@@ -2,19 +2,44 @@
 
 import re
 from contextlib import suppress
-from datetime import date
-from typing import Literal
+from datetime import date, time
+from typing import Literal, get_args
 
-from edge_runtime.bundle.roster import folded
+from edge_runtime.bundle.roster import MINUTES_A_DAY, folded
+from training.roster.hours import minute_of_day
 
 Order = Literal["dmy", "mdy"]
 
 _MONTHS = "january february march april may june july august september october november december"
 _MIDNIGHT = re.compile(r"[ t](?:0?0:00(?::00(?:\.0+)?)?z?|12:00(?::00)? ?am)$")
+_TIME = re.compile(
+    r"(?:,? (?:at )?|(?<=\d)t)(\d{1,2})(?::(\d\d)(?::(\d\d)(?:\.\d+)?)?|(?= ?[ap]m)) ?([ap]m)?$",
+    re.A,
+)
 _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ")
 _PARTS = re.compile(r"(\w+?)(?:st|nd|rd|th)?[-/., ]+(\w+?)(?:st|nd|rd|th)?[-/., ]+(\d+)\.?", re.A)
 _COMPACT = re.compile(r"(20\d\d)(\d\d)(\d\d)", re.A)
 _YEARS = range(1970, 10000)
+
+
+def parse_moment(text: str, order: Order | None = None) -> tuple[date, time | None]:
+    """A date and perhaps a time. Midnight is none, since spreadsheets add it to plain dates."""
+    plain = _MIDNIGHT.sub("", folded(text))
+    clock = _TIME.search(plain)
+    if clock is None:
+        return parse_date(plain, order), None
+    day = parse_date(plain[: clock.start()], order)
+    minutes, seconds = minute_of_day(*clock.group(1, 2, 4)), int(clock[3] or 0)
+    if minutes == MINUTES_A_DAY or seconds > 59:
+        raise ValueError("has a time that does not exist")
+    return day, time(*divmod(minutes, 60), seconds) if minutes or seconds else None
+
+
+def could_be_date(text: str) -> bool:
+    for order in get_args(Order):
+        with suppress(ValueError):
+            return bool(parse_moment(text, order))
+    return False
 
 
 def parse_date(text: str, order: Order | None = None) -> date:

@@ -12,6 +12,15 @@ _SPAN = re.compile(rf"([a-z, -]*?):? ?(?:{_TIME}-{_TIME})?", re.A)
 ALL_WEEK = Span(tuple(range(7)), 0, MINUTES_A_DAY)
 
 
+def parse_hours(text: str) -> tuple[Span, ...]:
+    """Spans with semicolons between them. Raises ValueError as `parse_span` does."""
+    parts = [part.strip() for part in re.split(r"[;|\n]", text) if part.strip()] or [text]
+    # In "Mon 08:00-12:00; 13:00-17:00", the afternoon would be every day's.
+    if len({part[:1].isdigit() for part in parts}) > 1:
+        raise ValueError("names days for some spans and not for others")
+    return tuple(map(parse_span, parts))
+
+
 def parse_span(text: str) -> Span:
     """Raises ValueError with the cause, worded to follow the text."""
     plain = re.sub(r" ?[-–—] ?| to ", "-", folded(text))
@@ -21,7 +30,7 @@ def parse_span(text: str) -> Span:
     weekdays = _weekdays(parts[1] or "daily")
     if parts[2] is None:
         return Span(weekdays, 0, MINUTES_A_DAY)
-    start, end = _minutes(*parts.group(2, 3, 4)), _minutes(*parts.group(5, 6, 7))
+    start, end = minute_of_day(*parts.group(2, 3, 4)), minute_of_day(*parts.group(5, 6, 7))
     if start in (end, MINUTES_A_DAY):
         raise ValueError("has no length")
     # Taken at its word, "9:00-5:00" would open the door all night.
@@ -49,7 +58,7 @@ def _weekday(word: str) -> int:
     raise ValueError(f"has {word!r}, which is not a day")
 
 
-def _minutes(hour: str, minute: str | None, half: str | None) -> int:
+def minute_of_day(hour: str, minute: str | None, half: str | None) -> int:
     hours = int(hour) % 12 + (12 if half == "pm" else 0) if half else int(hour)
     minutes = hours * 60 + int(minute or 0)
     if minutes > MINUTES_A_DAY or (half and not 1 <= int(hour) <= 12):

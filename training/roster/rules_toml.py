@@ -1,21 +1,36 @@
-"""Reading rules.toml: which groups may use which door when."""
+"""Reading rules.toml: who may use which door when, what it asks for, and when it is unlocked."""
 
 import re
 import tomllib
 from collections.abc import Iterator
 from datetime import date, timedelta
 from pathlib import Path
-from typing import Any
+from typing import Any, cast, get_args
 from zoneinfo import available_timezones
 
-from edge_runtime.bundle.roster import Permit, Rules, Span, folded
+from edge_runtime.bundle.roster import (
+    DEFAULT_CARD_FORMAT,
+    CardFormat,
+    Factors,
+    Permit,
+    Requirement,
+    Rules,
+    Span,
+    UnlockSchedule,
+    folded,
+)
 from edge_runtime.errors import FacelatchError
 from training.roster.dates import parse_date
 from training.roster.files import Names, read_text
 from training.roster.hours import ALL_WEEK, parse_span
 
-_SITE_KEYS = ("timezone", "holidays", "allow")
-_PERMIT_KEYS = ("groups", "doors", "hours", "on_holidays")
+_SECTIONS = {
+    "allow": ("groups", "doors", "hours", "on_holidays"),
+    "ask": ("doors", "for", "hours", "outside_hours", "on_holidays"),
+    "unlock": ("doors", "hours", "after_first_entry"),
+}
+_SITE_KEYS = ("timezone", "holidays", "card_format", *_SECTIONS)
+_EVERYONE = "*"
 _LONGEST_HOLIDAY_DAYS = 366
 
 
@@ -28,17 +43,20 @@ def read_rules(path: Path) -> Rules:
             "and start each rule with [[allow]]."
         ) from None
     table = _checked_keys(str(path), table, _SITE_KEYS)
-    permits = _listed(table.get("allow", []))
-    if not permits or not all(isinstance(permit, dict) for permit in permits):
+    permits = _sections(path, table, "allow")
+    if not permits:
         raise FacelatchError(
-            f"{path}: lets nobody in. Add an [[allow]] section with groups and doors, "
-            "or delete the file to let everyone in."
+            f"{path}: lets nobody in. Add an [[allow]] section with groups and doors; "
+            'groups = ["*"] is everyone.'
         )
     holidays = {day for entry in _listed(table.get("holidays", [])) for day in _days(path, entry)}
     return Rules(
         _timezone(path, table.get("timezone")),
-        tuple(_permit(f"{path}: rule {n}", permit) for n, permit in enumerate(permits, 1)),
+        tuple(map(_permit, permits)),
         tuple(sorted(holidays)),
+        tuple(map(_requirement, _sections(path, table, "ask"))),
+        tuple(map(_unlock_schedule, _sections(path, table, "unlock"))),
+        _card_format(path, table.get("card_format", DEFAULT_CARD_FORMAT)),
     )
 
 
@@ -49,9 +67,10 @@ def _checked_keys(where: str, table: dict[str, Any], known: tuple[str, ...]) -> 
         if key in checked:
             raise FacelatchError(f"{where}: has {key} twice. Keep one of them.")
         if key not in known:
-            if key in _SITE_KEYS + _PERMIT_KEYS:
-                place = "above the first" if key in _SITE_KEYS else "under"
-                advice = f" Move it {place} [[allow]]."
+            if key in _SITE_KEYS:
+                advice = " Move it above the first section."
+            elif kinds := [f"[[{kind}]]" for kind, keys in _SECTIONS.items() if key in keys]:
+                advice = f" It goes under {' or '.join(kinds)}."
             else:
                 advice = Names(known).suggestion(key) or f" Use {', '.join(known)}."
             raise FacelatchError(f"{where}: {typed!r} does not belong here.{advice}")
@@ -93,29 +112,90 @@ def _days(path: Path, entry: object) -> Iterator[date]:
     return (ends[0] + timedelta(offset) for offset in range(length))
 
 
-def _permit(where: str, table: dict[str, Any]) -> Permit:
-    table = _checked_keys(where, table, _PERMIT_KEYS)
+class _Section:
+    """One [[allow]], [[ask]] or [[unlock]]."""
 
-    def texts(key: str, example: str) -> list[str]:
-        values = _listed(table.get(key, []))
+    def __init__(self, where: str, table: dict[str, Any], keys: tuple[str, ...]) -> None:
+        self.where = where
+        self.table = _checked_keys(where, table, keys)
+
+    def texts(self, key: str, example: str) -> list[str]:
+        values = _listed(self.table.get(key, []))
         if not values or not all(isinstance(value, str) and value.strip() for value in values):
-            raise FacelatchError(f"{where}: {key} must list text in quotes: {key} = {example}.")
+            raise FacelatchError(
+                f"{self.where}: {key} must list text in quotes: {key} = {example}."
+            )
         return values
 
-    groups = texts("groups", '["staff"]')
-    doors = texts("doors", '["front"], or ["*"] for every door')
-    on_holidays = table.get("on_holidays", "hours" not in table)
-    if not isinstance(on_holidays, bool):
-        raise FacelatchError(f"{where}: on_holidays must be true or false, without quotes.")
-    hours: tuple[Span, ...] | None = None if on_holidays else (ALL_WEEK,)
-    if "hours" in table:
-        hours = tuple(_span(where, text) for text in texts("hours", '["Mon-Fri 07:00-19:00"]'))
-    return Permit(
-        tuple(folded(group) for text in groups for group in re.split("[,;|]", text)),
-        tuple(map(folded, doors)),
-        hours,
-        on_holidays,
+    def doors(self) -> tuple[str, ...]:
+        return tuple(map(folded, self.texts("doors", '["front"], or ["*"] for every door')))
+
+    def hours(self, key: str = "hours") -> tuple[Span, ...]:
+        return tuple(_span(self.where, text) for text in self.texts(key, '["Mon-Fri 07:00-19:00"]'))
+
+    def times(self, hours_hold_on_holidays: bool) -> tuple[tuple[Span, ...] | None, bool]:
+        """`hours`, which is None for all times, and `on_holidays`."""
+        if "hours" in self.table:
+            return self.hours(), self.switch("on_holidays", hours_hold_on_holidays)
+        return (None, True) if self.switch("on_holidays", True) else ((ALL_WEEK,), False)
+
+    def switch(self, key: str, default: bool) -> bool:
+        value = self.table.get(key, default)
+        if not isinstance(value, bool):
+            raise FacelatchError(f"{self.where}: {key} must be true or false, without quotes.")
+        return value
+
+
+def _sections(path: Path, table: dict[str, Any], kind: str) -> list[_Section]:
+    tables = _listed(table.get(kind, []))
+    if not all(isinstance(section, dict) for section in tables):
+        raise FacelatchError(f"{path}: {kind} must be a section. Start it with [[{kind}]].")
+    label = "rule" if kind == "allow" else f"[[{kind}]]"
+    return [
+        _Section(f"{path}: {label} {number}", section, _SECTIONS[kind])
+        for number, section in enumerate(tables, 1)
+    ]
+
+
+def _permit(section: _Section) -> Permit:
+    texts = section.texts("groups", '["staff"], or ["*"] for everyone')
+    groups = [folded(group) for text in texts for group in re.split("[,;|]", text)]
+    named = tuple(group for group in groups if group != _EVERYONE)
+    return Permit(named, section.doors(), *section.times(False), everyone=_EVERYONE in groups)
+
+
+def _requirement(section: _Section) -> Requirement:
+    choices = {frozenset(choice.value.split()): choice for choice in Factors}
+    typed = section.table.get("for")
+    factors = choices.get(frozenset(re.sub("[+&]", " and ", folded(str(typed))).split()))
+    if factors is None:
+        raise FacelatchError(
+            f'{section.where}: for must be "face", "face or card", "face and card" or '
+            '"face and PIN".'
+        )
+    if "outside_hours" in section.table:
+        if {"hours", "on_holidays"} & set(section.table):
+            raise FacelatchError(
+                f"{section.where}: outside_hours covers all other times, and holidays. "
+                "Delete hours and on_holidays."
+            )
+        hours = section.hours("outside_hours")
+        return Requirement(section.doors(), factors, hours, on_holidays=False, outside=True)
+    # A holiday ends hours that ask for less than a face, and keeps those that ask for more.
+    return Requirement(section.doors(), factors, *section.times(factors != Factors.FACE_OR_CARD))
+
+
+def _unlock_schedule(section: _Section) -> UnlockSchedule:
+    return UnlockSchedule(
+        section.doors(), section.hours(), section.switch("after_first_entry", False)
     )
+
+
+def _card_format(path: Path, typed: object) -> CardFormat:
+    for card_format in get_args(CardFormat):
+        if re.fullmatch(f"{card_format}([- ]?bits?)?", folded(str(typed))):
+            return cast(CardFormat, card_format)
+    raise FacelatchError(f"{path}: card_format must be 26, 34 or 37, the bits of a Wiegand frame.")
 
 
 def _span(where: str, text: str) -> Span:

@@ -1,4 +1,3 @@
-import os
 import re
 from datetime import date
 
@@ -23,11 +22,11 @@ PEOPLE = (
 RULES = 'timezone = "UTC"\n[[allow]]\ngroups = ["Staff", "night shift"]\ndoors = "*"\n'
 
 
-def read(folder, roster, rules=RULES, names=FOLDERS):
+def read(folder, roster, rules=RULES, names=FOLDERS, removed=()):
     (folder / "people.csv").write_bytes(roster if isinstance(roster, bytes) else roster.encode())
     if rules:
         (folder / "rules.toml").write_text(rules)
-    return read_site(folder, names)
+    return read_site(folder, names, removed)
 
 
 def test_folders_alone_are_a_site(tmp_path):
@@ -42,6 +41,7 @@ SAVED = {
     "tabs": CLEAN.replace(",", "\t").replace("staff\tnight", "staff|night"),
     "mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
+    "UTF-16": CLEAN.encode("utf-16"),
     "capitals": CLEAN.upper(),
     "title": "Name,,,\nStaff list; 2097,,,\n,,,\n" + CLEAN,
     "separator line": "sep=;\n" + CLEAN.replace(",", ";"),
@@ -82,7 +82,7 @@ def test_a_date_with_one_reading_is_read(tmp_path, text):
         ("2097-03-31", "2097-02-30", "is not a date"),
         ("2097-03-31", "28888888888888888888027-02-01", "is not a date"),
         ("2097-03-31", "46477", "is not a date"),
-        ("2097-03-31", "2097-03-31 17:00", "is not a date"),
+        ("2097-03-31", "2097-03-31 25:00", "a time that does not exist"),
         ("2097-03-31", "2096-03-31", "row 3: valid_until 2096-03-31 is before"),
         ("Wei,staff", "Wei,staf", "row 4: the group 'staf' is not in rules.toml"),
         ("Wei,staff", "Wei,2097-01-01", "row 4: the group '2097-01-01' is a date"),
@@ -91,10 +91,10 @@ def test_a_date_with_one_reading_is_read(tmp_path, text):
         ("Ann", "", "row 3: has no name"),
         ("李 Wei,staff,,\n", "", "has no row for the folder '李 Wei'"),
         ("李 Wei", "ann", "row 4: 'ann' is in row 3 too"),
-        ("valid_until", "valid_untill", "the column 'valid_untill' would be ignored"),
-        ("valid_until", "bis", "the column 'bis' would be ignored"),
+        ("valid_until", "valid_untill", "the column 'valid_untill' is not understood"),
+        ("valid_until", "bis", "the column 'bis' is not understood"),
         ("valid_until", "valid_from", "has valid_from twice"),
-        (",valid_until", "", "row 3: '2097-03-31' stands under no heading"),
+        (",valid_until", "", "row 3: cell 4 stands under no heading"),
         ('shift"', "shift", "row 3: unexpected end of data"),
         (HEAD, "", "has no column headed name"),
     ],
@@ -104,17 +104,41 @@ def test_doubt_stops_training_with_the_row_and_the_cause(tmp_path, old, new, mes
         read(tmp_path, CLEAN.replace(old, new))
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le"])
 def test_another_encoding_is_named(tmp_path, encoding):
     with pytest.raises(FacelatchError, match="CSV UTF-8"):
         read(tmp_path, CLEAN.encode(encoding, "replace"))
 
 
-@pytest.mark.parametrize("name", ["people.xlsx", "people.csv.txt", "people (1).csv", "Rules.txt"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "people.ods",
+        "people.csv.txt",
+        "people (1).csv",
+        "Rules.txt",
+        "roster.csv",
+        "people_2027.csv",
+        "rules.yaml",
+        "rules",
+        "Leavers.docx",
+        "Book1.xlsx",
+    ],
+)
 def test_a_misnamed_file_is_not_passed_over(tmp_path, name):
     (tmp_path / name).touch()
-    with pytest.raises(FacelatchError, match=r"only \w+\.\w+ is read"):
+    with pytest.raises(FacelatchError, match=re.escape(f"{name}: would be ignored")):
         read_site(tmp_path, FOLDERS)
+    with pytest.raises(FacelatchError, match=re.escape(f"{name}: would be ignored")):
+        read(tmp_path, CLEAN)
+    (tmp_path / name).rename(tmp_path / f"#{name}")
+    assert read(tmp_path, CLEAN).people == PEOPLE
+
+
+def test_litter_is_no_table(tmp_path):
+    for name in "desktop.ini", "~$people.xlsx", "._people.csv", "README.txt", "people.bundle":
+        (tmp_path / name).touch()
+    assert read(tmp_path, CLEAN).people == PEOPLE
 
 
 def test_odd_names_stay_text(tmp_path):
@@ -125,25 +149,25 @@ def test_odd_names_stay_text(tmp_path):
 
 def test_notes_tell_what_may_surprise(tmp_path):
     roster = "name,groups,valid_until,email,#birthday\nAnn,,2001-01-01,a@example.org,1990-01-01\n"
-    (tmp_path / "people.xlsx").touch()
-    os.utime(tmp_path / "people.xlsx", (4e9, 4e9))
     notes = " ".join(read(tmp_path, roster, names=["Ann"]).notes)
-    for part in "'email' is not used", "Past valid_until", "In no group", "nobody is in", "xlsx is":
+    for part in "'email' is not used", "Past valid_until", "In no group", "nobody is in":
         assert part in notes
 
 
 def test_the_removed_need_neither_row_nor_folder(tmp_path):
-    (tmp_path / "removed.txt").write_text("ann\r\n李 Wei\r\n", encoding="utf-8-sig")
-    site = read(tmp_path, CLEAN.replace("李 Wei,staff,,\n", ""), names=[FOLDERS[0], "李 Wei"])
+    roster = CLEAN.replace("李 Wei,staff,,\n", "")
+    site = read(tmp_path, roster, names=[FOLDERS[0], "李 Wei"], removed={"Ann", "李 Wei"})
     assert site.people == PEOPLE[:1]
 
 
 def test_the_examples_in_the_docs_are_a_site(tmp_path, pytestconfig):
-    page = (pytestconfig.rootpath / "docs/site.md").read_text(encoding="utf-8")
+    page = (pytestconfig.rootpath / "docs/roster.md").read_text(encoding="utf-8")
     roster, rules = (re.search(f"```{kind}\n(.*?)```", page, re.S)[1] for kind in ("csv", "toml"))
     site = read(tmp_path, roster, rules, ["Ann Lee", "Bob Stone"])
+    assert [person.name for person in site.cardholders] == ["Cy Young"]
+    assert (len(site.rules.requirements), len(site.rules.unlock_schedules)) == (2, 1)
     assert site.people[1].valid_until == date(2027, 2, 5)
-    assert len(site.rules.permits) == 3
+    assert len(site.rules.permits) == 2
 
 
 def test_rules_need_a_roster(tmp_path):

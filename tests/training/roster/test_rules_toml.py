@@ -53,7 +53,7 @@ def test_reads_rules(tmp_path, text):
         ("hours", "hour", "rule 1: 'hour' does not belong here. Did you mean 'hours'?"),
         ('["Mon-Fri 07:00-19:00"]', "[]", "rule 1: hours must list"),
         ('doors = "*"', "", "rule 2: doors must list"),
-        ("on_holidays", "holidays", "Move it above the first [[allow]]"),
+        ("on_holidays", "holidays", "Move it above the first section"),
         ("false", '"no"', "rule 3: on_holidays must be true or false"),
         ("america/new york", "EST", "is not the time zone of a place"),
         ('timezone = "america/new york"', "", "names no time zone"),
