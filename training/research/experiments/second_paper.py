@@ -3,10 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from msgspec.structs import asdict
-
 from edge_runtime.arrays import Array
-from training.methods.builtin import SECOND_PAPER
+from training.methods.registry import METHODS
 from training.research.experiments import bench
 from training.research.experiments.bench import Run
 from training.research.experiments.protocols import DataSets, Trial
@@ -17,7 +15,8 @@ Scores = list[list[list[Array]]]
 
 def likelihoods(trials: Sequence[Trial], projection: str) -> Scores:
     """Eq. 4 in nine dimensions, for each frame of each video of each trial."""
-    return [bench.score(bench.enrol(t, projection, **asdict(SECOND_PAPER)), t) for t in trials]
+    settings = METHODS["2dlda"].settings
+    return [bench.score(bench.enrol(t, projection, **settings), t) for t in trials]
 
 
 def filtered(trials: Sequence[Trial], scores: Scores, **settings: Any) -> list[Run]:
