@@ -9,9 +9,11 @@ from contextlib import closing
 
 import numpy as np
 
-from edge_runtime.camera.frames import Frame, Frames, is_recording, prepare_frame
-from edge_runtime.camera.opencv import recorded_frames, stream_frames, usb_frames
+from edge_runtime.camera.capture import Pace, usb_frames
+from edge_runtime.camera.frames import Frame, Frames, decoding_mib, is_recording, prepare_frame
 from edge_runtime.camera.pi import pi_frames
+from edge_runtime.camera.recordings import read_frames
+from edge_runtime.camera.stream import stream_frames
 from edge_runtime.errors import FacelatchError
 from edge_runtime.settings.camera import PI_CAMERA, CameraSettings
 
@@ -24,14 +26,24 @@ _BLANK_LEVELS = 16
 
 
 def open_feed(settings: CameraSettings, spare_mib: float = math.inf) -> "Feed":
-    source = str(settings.source)
+    """`spare_mib` is what the memory budget leaves for a stream's frames."""
+    source, pace = str(settings.source), Pace(settings.fps)
     if is_recording(source):
-        return Feed(lambda: recorded_frames(settings), live=False)
+        return Feed(lambda: _played(settings), live=False)
     if source == PI_CAMERA:
         return Feed(lambda: _prepared(pi_frames(settings), settings))
-    if "://" in source:
-        return Feed(lambda: stream_frames(settings, spare_mib))
-    return Feed(lambda: usb_frames(settings))
+    if settings.scheme:
+        return Feed(lambda: stream_frames(settings, pace, spare_mib), pace)
+    return Feed(lambda: usb_frames(settings, pace), pace)
+
+
+def _played(settings: CameraSettings) -> Frames:
+    """A recording, once and in real time."""
+    start = None
+    for seconds, image in read_frames(str(settings.source), settings.fps, settings):
+        start = time.monotonic() - seconds if start is None else start
+        time.sleep(max(start + seconds - time.monotonic(), 0))
+        yield Frame(image, time.monotonic())
 
 
 def _prepared(frames: Frames, settings: CameraSettings) -> Frames:
@@ -46,13 +58,17 @@ class Feed:
     def __init__(
         self,
         frames: Callable[[], Frames],
+        pace: Pace | None = None,
         *,
         live: bool = True,
         frozen_seconds: float = _FROZEN_SECONDS,
         stuck_seconds: float = _STUCK_SECONDS,
     ) -> None:
         self.live = live
+        # Unknown until the first frame shows its size.
+        self.decoding_mib = math.inf
         self._frames = frames
+        self._pace = pace
         self._frozen_seconds = frozen_seconds
         self._stuck_seconds = stuck_seconds
         self._error: str | None = None
@@ -78,6 +94,11 @@ class Feed:
     def ended(self) -> bool:
         """A recording has been played to its end, or to a fault."""
         return self._done and self._newest is None
+
+    def set_idle(self, idle: bool) -> None:
+        """While no face is in view, a few frames a second are enough to notice the next."""
+        if self._pace:
+            self._pace.idle = idle
 
     def take(self, timeout: float) -> Frame | None:
         with self._change:
@@ -123,6 +144,7 @@ class Feed:
                 if self._closing.is_set():
                     return
                 self._active_at = now = time.monotonic()
+                self.decoding_mib = decoding_mib(frame.image.size / 3)
                 if not (self.live and self._repeats(frame)):
                     changed_at, self._error = now, None
                     with self._change:
@@ -132,6 +154,6 @@ class Feed:
                     raise FacelatchError("the camera's picture is frozen. Restart the camera.")
 
     def _repeats(self, frame: Frame) -> bool:
-        rows = np.ascontiguousarray(frame.image[::8])
+        rows = np.ascontiguousarray(frame.image[:: max(len(frame.image) // 60, 1)])
         last, self._fingerprint = self._fingerprint, zlib.crc32(rows.data)
         return last == self._fingerprint and int(np.ptp(rows)) >= _BLANK_LEVELS

@@ -8,10 +8,15 @@ from typing import NamedTuple
 import cv2
 
 from edge_runtime.arrays import Array
+from edge_runtime.limits import MIB
 from edge_runtime.settings.camera import PI_CAMERA, CameraSettings
 
 READ_TIMEOUT_SECONDS = 5
 
+# The decoder's pictures and the BGR frames on their way, as benchmarks/stream.py measures them.
+_BYTES_A_PIXEL = 20
+# A bundle's stated need covers a stream of this size.
+_COVERED_PIXELS = 854 * 480
 # A smaller difference is not worth a copy of each frame, and a larger one is a damaged header.
 _SQUARE_WITHIN = 0.02
 _MOST_SQUEEZED = 8
@@ -33,6 +38,11 @@ def is_recording(source: str) -> bool:
     """A file or a folder, as against a camera, which may be unplugged just now."""
     live = source == PI_CAMERA or "://" in source or source.startswith("/dev/v")
     return not (live or Path(source).is_char_device())
+
+
+def decoding_mib(pixels: float) -> int:
+    """What frames of this size need, beyond the memory that a bundle states."""
+    return math.ceil(max(pixels - _COVERED_PIXELS, 0) * _BYTES_A_PIXEL / MIB)
 
 
 def prepare_frame(image: Array, camera: CameraSettings | None, pixel_shape: float = 1) -> Array:

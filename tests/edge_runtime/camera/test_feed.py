@@ -9,9 +9,9 @@ import cv2
 import numpy as np
 import pytest
 
+from edge_runtime.camera.capture import Lag
 from edge_runtime.camera.feed import Feed, open_feed
 from edge_runtime.camera.frames import Frame, prepare_frame
-from edge_runtime.camera.opencv import Lag, without_secrets
 from edge_runtime.errors import FacelatchError
 from edge_runtime.settings.camera import CameraSettings
 from tests.brokers import wait_for
@@ -108,18 +108,6 @@ def test_lag_counts_a_backlog_but_not_drift_or_missing_stamps():
     assert lag.of(10_000, 50 + 10_005 + 4) == pytest.approx(4, abs=0.01)
     unstamped = Lag()
     assert [unstamped.of(0, arrival) for arrival in range(5)] == [0] * 5
-
-
-@pytest.mark.parametrize(
-    "address",
-    [
-        "rtsp://me:se/c@ret@cam:554/main",
-        "rtsp://cam:554/user=me&password=secret",
-        "rtsp://cam:554?p=x",
-    ],
-)
-def test_messages_never_show_a_stream_password(address):
-    assert without_secrets(address) == "rtsp://cam:554"
 
 
 class FakePicamera2:

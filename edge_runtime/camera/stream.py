@@ -1,0 +1,104 @@
+"""Network cameras: RTSP, and MJPEG over HTTP, plain or encrypted."""
+
+import os
+import re
+from contextlib import ExitStack
+from urllib.parse import quote, urlsplit
+
+import cv2
+
+from edge_runtime.camera.capture import Pace, captured_frames
+from edge_runtime.camera.frames import READ_TIMEOUT_SECONDS, Frames, decoding_mib
+from edge_runtime.errors import FacelatchError
+from edge_runtime.settings.camera import TLS_SCHEMES, CameraSettings
+
+_OPTIONS_VARIABLE = "OPENCV_FFMPEG_CAPTURE_OPTIONS"
+_FFMPEG_OPTIONS = {
+    # Over UDP a lost packet smears the picture until the next key frame.
+    "rtsp_transport": "tcp",
+    # Counting frames to learn the rate would outlast the time-out on a slow camera.
+    "fpsprobesize": "0",
+    # FFmpeg would follow a redirect to an encrypted address without verifying it.
+    "protocol_blacklist": "tls",
+}
+_OPENCV_OPTIONS = [
+    *(cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, 2000 * READ_TIMEOUT_SECONDS),
+    *(cv2.CAP_PROP_READ_TIMEOUT_MSEC, 1000 * READ_TIMEOUT_SECONDS),
+    # Each further thread holds frames of its own, and delays them.
+    *(cv2.CAP_PROP_N_THREADS, 1),
+]
+_UNNAMED = "[camera] source"
+_LOGIN_ADVICE = "Take the login out of it, and set username and password under [camera]."
+
+
+def stream_frames(settings: CameraSettings, pace: Pace, spare_mib: float) -> Frames:
+    label = without_secrets(str(settings.source))
+    with ExitStack() as stack:
+        capture = _open(*_reach(settings, label, stack))
+        stack.callback(capture.release)
+        if not capture.isOpened():
+            advice = "Check the address, username and password."
+            raise FacelatchError(
+                f"{label}: the stream cannot be opened. "
+                f"{_LOGIN_ADVICE if label == _UNNAMED else advice}"
+            )
+        _require_memory(capture, label, spare_mib)
+        is_jpeg = capture.get(cv2.CAP_PROP_FOURCC) == cv2.VideoWriter.fourcc(*"MJPG")
+        # Each JPEG stands alone, so those that are not wanted need no decoding.
+        jpegs = is_jpeg and settings.scheme in ("http", "https")
+        if jpegs:
+            capture.set(cv2.CAP_PROP_FORMAT, -1)
+        yield from captured_frames(capture, label, settings, pace, jpegs=jpegs)
+
+
+def without_secrets(address: str) -> str:
+    """Cameras take their password before the host, in the path or in the query."""
+    plain = re.fullmatch(r"\s*(\w+://)(?:[^/?#]*@)?([\w.:\[\]-]*)(?:[/?#][^@]*)?", address)
+    # Otherwise there is no telling the host from a piece of the password.
+    return plain[1] + plain[2] if plain else _UNNAMED
+
+
+def _reach(settings: CameraSettings, label: str, stack: ExitStack) -> tuple[str, dict[str, str]]:
+    """The address and the options to give FFmpeg."""
+    source, options = str(settings.source).strip(), dict(_FFMPEG_OPTIONS)
+    try:
+        url = urlsplit(source)
+        host, port = url.hostname, url.port
+    except ValueError:
+        host = None
+    # What follows a # is never sent, and what precedes it would be taken for the host.
+    if not host or "#" in source:
+        advice = _LOGIN_ADVICE if "@" in source else "Write it as rtsp://HOST:PORT/PATH."
+        raise FacelatchError(f"{_UNNAMED} is not a valid address. {advice}")
+    login, _, place = url.netloc.rpartition("@")
+    if settings.username:
+        login = f"{quote(settings.username, '')}:{quote(settings.password or '', '')}"
+    if url.scheme in TLS_SCHEMES:
+        # Imported here, because OpenSSL takes memory that most doors can do without.
+        from edge_runtime.camera.tls import tls_relay
+
+        scheme, usual_port = TLS_SCHEMES[url.scheme]
+        relay = stack.enter_context(tls_relay((host, port or usual_port), settings, label))
+        options["headers"] = f"Host: {place}"
+        url, place = url._replace(scheme=scheme), "{}:{}".format(*relay)
+    return url._replace(netloc=f"{login}@{place}" if login else place).geturl(), options
+
+
+def _open(address: str, options: dict[str, str]) -> cv2.VideoCapture:
+    # OpenCV takes FFmpeg's options from the environment alone.
+    os.environ[_OPTIONS_VARIABLE] = "|".join(f"{key};{value}" for key, value in options.items())
+    try:
+        return cv2.VideoCapture(address, cv2.CAP_FFMPEG, _OPENCV_OPTIONS)
+    finally:
+        os.environ.pop(_OPTIONS_VARIABLE, None)
+
+
+def _require_memory(capture: cv2.VideoCapture, label: str, spare_mib: float) -> None:
+    width, height = capture.get(cv2.CAP_PROP_FRAME_WIDTH), capture.get(cv2.CAP_PROP_FRAME_HEIGHT)
+    needed = decoding_mib(width * height)
+    if needed > max(spare_mib, 0):
+        raise FacelatchError(
+            f"{label}: decoding {width:.0f}x{height:.0f} would break the memory budget. Under "
+            f"[recognition], raise memory_mib by {needed - spare_mib:.0f}, or choose a "
+            "smaller stream in the camera."
+        )
