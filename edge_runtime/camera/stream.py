@@ -12,15 +12,6 @@ from edge_runtime.camera.frames import READ_TIMEOUT_SECONDS, Frames, decoding_mi
 from edge_runtime.errors import FacelatchError
 from edge_runtime.settings.camera import TLS_SCHEMES, CameraSettings
 
-_OPTIONS_VARIABLE = "OPENCV_FFMPEG_CAPTURE_OPTIONS"
-_FFMPEG_OPTIONS = {
-    # Over UDP a lost packet smears the picture until the next key frame.
-    "rtsp_transport": "tcp",
-    # Counting frames to learn the rate would outlast the time-out on a slow camera.
-    "fpsprobesize": "0",
-    # FFmpeg would follow a redirect to an encrypted address without verifying it.
-    "protocol_blacklist": "tls",
-}
 _OPENCV_OPTIONS = [
     *(cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, 2000 * READ_TIMEOUT_SECONDS),
     *(cv2.CAP_PROP_READ_TIMEOUT_MSEC, 1000 * READ_TIMEOUT_SECONDS),
@@ -33,8 +24,12 @@ _LOGIN_ADVICE = "Take the login out of it, and set username and password under [
 
 def stream_frames(settings: CameraSettings, pace: Pace, spare_mib: float) -> Frames:
     label = without_secrets(str(settings.source))
+    # Over UDP a lost packet smears the picture until the next key frame. OpenCV 4.11 ignores
+    # what this says, and prefers TCP whenever it is set.
+    os.environ.setdefault("OPENCV_FFMPEG_CAPTURE_OPTIONS", "rtsp_transport;tcp")
     with ExitStack() as stack:
-        capture = _open(*_reach(settings, label, stack))
+        address = _address(settings, label, stack)
+        capture = cv2.VideoCapture(address, cv2.CAP_FFMPEG, _OPENCV_OPTIONS)
         stack.callback(capture.release)
         if not capture.isOpened():
             advice = "Check the address, username and password."
@@ -58,9 +53,9 @@ def without_secrets(address: str) -> str:
     return plain[1] + plain[2] if plain else _UNNAMED
 
 
-def _reach(settings: CameraSettings, label: str, stack: ExitStack) -> tuple[str, dict[str, str]]:
-    """The address and the options to give FFmpeg."""
-    source, options = str(settings.source).strip(), dict(_FFMPEG_OPTIONS)
+def _address(settings: CameraSettings, label: str, stack: ExitStack) -> str:
+    """The one to give FFmpeg: with the login in it, and through the relay if it is encrypted."""
+    source = str(settings.source).strip()
     try:
         url = urlsplit(source)
         host, port = url.hostname, url.port
@@ -78,19 +73,9 @@ def _reach(settings: CameraSettings, label: str, stack: ExitStack) -> tuple[str,
         from edge_runtime.camera.tls import tls_relay
 
         scheme, usual_port = TLS_SCHEMES[url.scheme]
-        relay = stack.enter_context(tls_relay((host, port or usual_port), settings, label))
-        options["headers"] = f"Host: {place}"
+        relay = stack.enter_context(tls_relay((host, port or usual_port), place, settings, label))
         url, place = url._replace(scheme=scheme), "{}:{}".format(*relay)
-    return url._replace(netloc=f"{login}@{place}" if login else place).geturl(), options
-
-
-def _open(address: str, options: dict[str, str]) -> cv2.VideoCapture:
-    # OpenCV takes FFmpeg's options from the environment alone.
-    os.environ[_OPTIONS_VARIABLE] = "|".join(f"{key};{value}" for key, value in options.items())
-    try:
-        return cv2.VideoCapture(address, cv2.CAP_FFMPEG, _OPENCV_OPTIONS)
-    finally:
-        os.environ.pop(_OPTIONS_VARIABLE, None)
+    return url._replace(netloc=f"{login}@{place}" if login else place).geturl()
 
 
 def _require_memory(capture: cv2.VideoCapture, label: str, spare_mib: float) -> None:

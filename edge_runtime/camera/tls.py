@@ -19,11 +19,19 @@ from edge_runtime.settings.camera import CameraSettings
 Address = tuple[str, int]
 _CHUNK_BYTES = 1 << 16
 _POLL_SECONDS = 0.5
+_HOST = re.compile(rb"\r\nHost: [^\r]*")
+# FFmpeg would follow one by itself, to a server that nobody has verified.
+_REDIRECT = re.compile(rb"(HTTP|RTSP)/\S+ +3")
 
 
 @contextmanager
-def tls_relay(camera: Address, settings: CameraSettings, label: str) -> Iterator[Address]:
-    """The loopback address that leads to the camera, once its certificate has been verified."""
+def tls_relay(
+    camera: Address, place: str, settings: CameraSettings, label: str
+) -> Iterator[Address]:
+    """The loopback address that leads to the camera, once its certificate has been verified.
+
+    `place` is the host and port as the camera's address has them.
+    """
     context = _context(settings)
     # Made here, so that a refusal reaches the caller. FFmpeg's first connection takes it.
     ready = [_connect(camera, context, settings.fingerprint, label)]
@@ -33,7 +41,7 @@ def tls_relay(camera: Address, settings: CameraSettings, label: str) -> Iterator
         with near, suppress(OSError, FacelatchError):
             far = ready.pop() if ready else _connect(camera, context, settings.fingerprint, label)
             with far:
-                _copy(near, far, closed)
+                _copy(near, far, place, closed)
 
     def accept(listener: socket.socket) -> None:
         # FFmpeg connects again to answer a login, while its first connection may still be open.
@@ -53,16 +61,22 @@ def tls_relay(camera: Address, settings: CameraSettings, label: str) -> Iterator
             unused.close()
 
 
-def _copy(near: socket.socket, far: ssl.SSLSocket, closed: threading.Event) -> None:
+def _copy(near: socket.socket, far: ssl.SSLSocket, place: str, closed: threading.Event) -> None:
     near.settimeout(READ_TIMEOUT_SECONDS)
     while not closed.is_set():
-        for source in select.select([near, far], [], [], _POLL_SECONDS)[0]:
+        readable = select.select([near, far], [], [], _POLL_SECONDS)[0]
+        if near in readable:
+            if not (request := near.recv(_CHUNK_BYTES)):
+                return
+            far.settimeout(READ_TIMEOUT_SECONDS)
+            far.sendall(_HOST.sub(lambda _: f"\r\nHost: {place}".encode(), request, count=1))
+        if far in readable:
             # TLS has records of its own, such as tickets, so a readable socket may hold no data.
-            far.settimeout(0 if source is far else READ_TIMEOUT_SECONDS)
+            far.setblocking(False)
             with suppress(ssl.SSLWantReadError):
-                if not (data := source.recv(_CHUNK_BYTES)):
+                if not (answer := far.recv(_CHUNK_BYTES)) or _REDIRECT.match(answer):
                     return
-                (far if source is near else near).sendall(data)
+                near.sendall(answer)
 
 
 def _context(settings: CameraSettings) -> ssl.SSLContext:

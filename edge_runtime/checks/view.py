@@ -16,8 +16,7 @@ from edge_runtime.checks.finding import Finding
 from edge_runtime.decision.visit import Visit
 from edge_runtime.files import write_atomically
 from edge_runtime.pipeline.parts import Parts
-from edge_runtime.pipeline.recognizer import Recognizer
-from edge_runtime.service.doorkeeper import recognizer_options
+from edge_runtime.pipeline.recognizer import Options, Recognizer
 from edge_runtime.settings.model import Settings
 from edge_runtime.updates.store import Active
 from edge_runtime.vision.face import Face
@@ -52,8 +51,8 @@ def watch(settings: Settings, active: Active[Parts] | None, seconds: float) -> V
     view, recognizer, spare_mib = View(), None, float("inf")
     if active:
         # The clock has a test of its own. This one is about the picture.
-        recognizer = Recognizer(active.loaded, recognizer_options(settings), lambda name: None)
-        spare_mib = settings.recognition.budget.spare_mib(active.bundle.manifest)
+        recognizer = Recognizer(active.loaded, Options.of(settings), lambda name: None)
+        spare_mib = settings.recognition.spare_mib(active.bundle.manifest)
     with closing(open_feed(settings.camera, spare_mib)) as feed:
         for frame in feed.frames(seconds):
             faces: list[Face] = []
@@ -85,7 +84,7 @@ def check_face(settings: Settings, view: View) -> Iterator[Finding]:
         )
         return
     width = median(face.width for face, _ in view.faces)
-    least = recognizer_options(settings).least_width(view.image)
+    least = Options.of(settings).doorstep.least_width(view.image)
     size = f"{width:.0f} px wide, where {least:.0f} are needed"
     yield _judged(width >= least, size, "Move the camera closer, or lower min_face.")
     light = median(quality.brightness for _, quality in view.faces)

@@ -104,8 +104,11 @@ def test_https_sends_the_login_only_to_the_trusted_camera(certificate, tmp_path)
 
 
 def test_a_redirect_is_no_way_around_the_certificate(certificate):
-    with MjpegCamera(tls=certificate) as other, MjpegCamera(redirect=other.address) as camera:
-        assert "cannot be opened" in refusal(f"{camera.address}/moved")
+    with (
+        MjpegCamera(tls=certificate) as other,
+        MjpegCamera(tls=certificate, redirect=other.address) as camera,
+    ):
+        assert "cannot be opened" in refusal(f"{camera.address}/moved", ca_file=str(certificate[0]))
         assert (len(camera.requests), other.requests) == (1, [])
 
 
