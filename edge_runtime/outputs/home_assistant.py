@@ -79,10 +79,12 @@ class HomeAssistant:
         if not self._enabled or time.monotonic() < self._refresh_at:
             return
         self._refresh_at = time.monotonic() + _REFRESH_SECONDS
-        state = _visit_state(self._last_visit())
+        state = _visit_state(visit := self._last_visit())
         if state != self._shown or self._resends:
             self._resends = max(self._resends - 1, 0)
             self._show(state)
+            if visit and visit.get("erased"):
+                self._publish(topic(self._settings.name, "image"), b"", 0, False)
 
     def _show(self, state: dict[str, Any]) -> None:
         self._shown = state
@@ -131,7 +133,8 @@ def discovery(settings: Settings) -> dict[str, Any]:
     name, door = settings.name, settings.door
     sensor = door and door.sensor_pin
     remote = door and settings.mqtt and settings.mqtt.remote_unlock
-    present = {"lock": door, "door": sensor, "alarm": sensor, "unlock": remote}
+    picture = settings.log.pictures == "home_assistant"
+    present = {"lock": door, "door": sensor, "alarm": sensor, "unlock": remote, "picture": picture}
     entities = {
         # One that is merely left out would stay. Its platform alone removes it.
         key: {**entity, "unique_id": f"{device_id(name)}_{key}"}
@@ -194,6 +197,12 @@ def _entities(door: str) -> dict[str, dict[str, Any]]:
             **attributes("last_visit", "value_json"),
         ),
         "last_visit": sensor("Last visit", "last_visit", _WITH_TIME, icon="mdi:door"),
+        "picture": {
+            "platform": "image",
+            "name": "Last picture",
+            "image_topic": topic(door, "image"),
+            "content_type": "image/jpeg",
+        },
         "last_event": sensor("Last event", "notice", _WITH_TIME, icon="mdi:message-text"),
         "mode": sensor("Mode", "health", "{{ value_json.get('mode', 'normal') }}"),
         "pause": flag(

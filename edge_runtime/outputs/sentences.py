@@ -16,6 +16,7 @@ _NOTICES = {
 }
 _CAUSES = {
     "disabled": "remote_unlock is off",
+    "no_login": "the broker lets anyone in",
     "clock_untrusted": "the door's clock is not set",
     "expired": "the command came late, or the clocks disagree",
     "in_the_future": "the clocks disagree",
