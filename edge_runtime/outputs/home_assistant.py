@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 from edge_runtime.log.events import Event, encode
-from edge_runtime.outputs import sentences
 from edge_runtime.outputs.topics import topic
+from edge_runtime.reasons import Reason
 from edge_runtime.settings.model import Settings
 
 BIRTH_TOPIC = "homeassistant/status"
@@ -31,6 +31,24 @@ _WITH_TIME = (
     " if value_json.text else None }}"
 )
 _REFRESH_SECONDS = 5
+# Home Assistant drops a state of over 255 characters, and takes these words for "no value".
+_LONGEST_NAME = 150
+_RESERVED = {"None", "unknown", "unavailable"}
+_NOTICES = {
+    "remote": "Unlocked remotely",
+    "exit_button": "Unlocked by the exit button",
+    "forced": "Alarm: forced open",
+    "held_open": "Alarm: held open",
+    "repeated_failures": "Alarm: repeated failed attempts",
+    "camera_covered": "Alarm: camera covered",
+}
+_CAUSES = {
+    "disabled": "remote_unlock is off",
+    "no_login": "the broker lets anyone in",
+    "clock_untrusted": "the door's clock is not set",
+    "expired": "the command came late, or the clocks disagree",
+    "in_the_future": "the clocks disagree",
+}
 
 
 def device_id(door: str) -> str:
@@ -70,8 +88,8 @@ class HomeAssistant:
             return
         self._send("live", live)
         if event["type"] != "visit":
-            self._send("notice", {"text": sentences.notice(event), "time": event["time"]})
-        elif sentences.came_to_door(event):
+            self._send("notice", {"text": _notice(event), "time": event["time"]})
+        elif _came_to_door(event):
             self._show(_visit_state(event))
 
     def refresh(self) -> None:
@@ -115,18 +133,54 @@ def _trigger(event: Event, kind: str) -> str | None:
         return "resident"
     if event.get("person"):
         return "resident_refused"
-    if sentences.is_stranger(event):
+    if _is_stranger(event):
         return "stranger"
-    return "unrecognized" if sentences.came_to_door(event) else None
+    return "unrecognized" if _came_to_door(event) else None
 
 
 def _visit_state(visit: Event | None) -> dict[str, Any]:
     keys = "person", "decision", "reason", "factors", "mode", "time"
     return {
-        "visitor": visit and sentences.visitor(visit),
-        "text": visit and sentences.visit(visit),
+        "visitor": visit and _visitor(visit),
+        "text": visit and _visit_text(visit),
         **{key: visit and visit.get(key) for key in keys},
     }
+
+
+def _is_stranger(event: Event) -> bool:
+    """A face that was seen well, and is nobody's who lives here."""
+    return not event.get("person") and event["reason"] in (Reason.UNKNOWN, Reason.WEAK_MATCH)
+
+
+def _came_to_door(event: Event) -> bool:
+    return bool(event["reason"] != Reason.TOO_FAR)
+
+
+def _visitor(event: Event) -> str:
+    if name := event.get("person"):
+        return f'"{name}"' if name in _RESERVED else str(name)[:_LONGEST_NAME]
+    if event.get("decision") == "granted":
+        return "A resident"
+    return "A stranger" if _is_stranger(event) and not event.get("erased") else "Someone"
+
+
+def _visit_text(event: Event) -> str:
+    if event.get("decision") == "granted":
+        return f"{_visitor(event)} was let in by {' and '.join(event.get('factors') or ['face'])}"
+    cause = "" if _is_stranger(event) else f" ({_words(event['reason'])})"
+    return f"{_visitor(event)} was refused{cause}"
+
+
+def _notice(event: Event) -> str:
+    """For an unlock, an alarm or a refused command."""
+    reason = event["reason"]
+    if "refused" in event:
+        return f"{event['refused'].capitalize()} refused ({_CAUSES.get(reason, _words(reason))})"
+    return _NOTICES[reason]
+
+
+def _words(reason: str) -> str:
+    return reason.replace("_", " ")
 
 
 def discovery(settings: Settings) -> dict[str, Any]:
