@@ -69,12 +69,15 @@ class Stage:
             THRESHOLDS,
             0.25,
             FirstRanked,
-            self.refusals.get,
+            self.permission,
             needs_life,
             never_grants,
             **more,
         )
         self.owner = OpenVisits(self.criteria)
+
+    def permission(self, name):
+        return self.refusals.get(name)
 
     @property
     def seconds(self):

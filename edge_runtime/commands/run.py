@@ -39,7 +39,7 @@ def run(arguments: argparse.Namespace) -> int:
         stack.callback(journal.close)
         door = None
         if pins and settings.door:
-            door = Door(pins, DoorState(settings.door, journal.record))
+            door = Door(pins, DoorState(settings.door, journal.record_ahead))
             stack.callback(door.close)
         # Only now, because OpenCV and ONNX Runtime take seconds to import on a Pi.
         from edge_runtime.service.loop import Service

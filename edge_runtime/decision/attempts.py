@@ -12,7 +12,15 @@ _WITHIN_SECONDS = 30.0
 _SLOWED_FOR_SECONDS = 30.0
 _WAIT_SECONDS = 3.0
 # Passers-by and people who may not enter just now have not failed.
-_FAILED = {Reason.UNKNOWN, Reason.WEAK_MATCH, Reason.SPOOF, Reason.FROZEN, Reason.DOORWAY_HIDDEN}
+_FAILED = {
+    Reason.UNKNOWN,
+    Reason.WEAK_MATCH,
+    Reason.SPOOF,
+    Reason.FROZEN,
+    Reason.DOORWAY_HIDDEN,
+    Reason.UNKNOWN_CARD,
+    Reason.WRONG_PIN,
+}
 
 # A face that has been motionless in one place for this long in all is a picture on the wall.
 SCENERY_SECONDS = 10.0
@@ -28,10 +36,17 @@ class Throttle:
         # When each of the latest parties failed.
         self._failures: deque[float] = deque(maxlen=_FAILURES)
         self._parties: deque[object] = deque(maxlen=_FAILURES)
-        self._until = -math.inf
+        self._until = self._card_at = -math.inf
 
     def holds(self, arrived_at: float, seconds: float) -> bool:
         return seconds < self._until and seconds - arrived_at < _WAIT_SECONDS
+
+    def takes_card(self, seconds: float) -> bool:
+        """While it is on, card numbers can be tried no faster than faces."""
+        if self.holds(self._card_at, seconds):
+            return False
+        self._card_at = seconds
+        return True
 
     def record(self, reason: Reason, granted: bool, party: object, seconds: float) -> bool:
         """Note how a visit ended. True when that starts a spell of slowed decisions.

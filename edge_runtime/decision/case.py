@@ -6,8 +6,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from edge_runtime.decision.evidence import Evidence, Thresholds
+from edge_runtime.decision.factors import FACTOR_SECONDS, Credentials
 from edge_runtime.decision.liveness import SignsOfLife
-from edge_runtime.decision.visit import Look
+from edge_runtime.decision.visit import Look, Verdict
 from edge_runtime.fusion.ranking import Ranking
 from edge_runtime.reasons import Reason
 
@@ -18,8 +19,9 @@ Permission = Callable[[str], Reason | None]
 PROMISING = -3.0
 _WEAK = -1.5
 _HISTORY = 64
+NEEDS_MORE = {Reason.NEEDS_CARD, Reason.NEEDS_PIN}
 # Refusals that may pass while the visitor stands there. Any other is the visit's answer.
-_PASSING = {Reason.STALE_FRAME, Reason.SLOWED, Reason.LOOKALIKE}
+_PASSING = {Reason.STALE_FRAME, Reason.SLOWED, Reason.LOOKALIKE, Reason.UNCALIBRATED, *NEEDS_MORE}
 
 
 @dataclass(frozen=True)
@@ -35,18 +37,18 @@ class Criteria:
     needs_life: bool
     # Why this bundle lets nobody in, if so.
     never_grants: Reason | None = None
+    # None at a door without readers.
+    credentials: Credentials | None = None
 
 
 @dataclass(frozen=True)
-class Verdict:
-    granted: bool
-    reason: Reason
-    # More than one when look-alikes were not told apart.
-    among: frozenset[str] = frozenset()
+class _Proof:
+    """A live face that was confirmed."""
 
-    @property
-    def person(self) -> str | None:
-        return next(iter(self.among)) if len(self.among) == 1 else None
+    seconds: float
+    # Whom it may be, the best first, and those of them whom it matches in their own right.
+    candidates: list[str]
+    supported: list[str]
 
 
 def refusal_of_all(permission: Permission, names: Sequence[str]) -> Reason | None:
@@ -59,6 +61,7 @@ class Case:
     def __init__(self, criteria: Criteria) -> None:
         self._criteria = criteria
         self._life = SignsOfLife()
+        self._proof: _Proof | None = None
         self._hindrances: Counter[Reason] = Counter()
         self._doubts: Counter[Verdict] = Counter()
         self.evidence = Evidence(criteria.thresholds)
@@ -84,38 +87,64 @@ class Case:
         self._hindrances[reason] += 1
         self.hint = reason
 
-    def weigh(self, look: Look, frame: int, slowed: bool = False) -> Verdict | None:
-        """Add a look, and return the verdict if it is final."""
+    def weigh(self, look: Look, frame: int, seconds: float) -> bool:
+        """Add a look. True if it shows a confirmed, live face, so that `decide` may be called."""
         self._fuse(look, frame)
         criteria, evidence = self._criteria, self.evidence
         # A face that does not itself match lends no life to the one that the window points to.
         if not evidence.present:
-            return None
-        doubt = criteria.never_grants
-        if doubt is None and criteria.needs_life:
+            return False
+        doubt = None
+        if criteria.needs_life:
             # By group, since look-alikes can swap places from one look to the next.
             group = int(criteria.thresholds.lookalike_groups[evidence.candidates[0]])
             doubt = self._life.doubt(group, look.sign_of_life())
         if not evidence.confirmed:
+            return False
+        names = {index: criteria.names[index] for index in evidence.candidates}
+        if doubt:
+            self._proof = None
+            self._wait(Verdict(False, doubt, frozenset(names.values())))
+            return False
+        supported = [name for index, name in names.items() if evidence.supports(index)]
+        self._proof = _Proof(seconds, list(names.values()), supported)
+        return True
+
+    def is_proven(self, seconds: float) -> bool:
+        """Whether a card or a PIN could still join the face."""
+        return self._proof is not None and seconds - self._proof.seconds <= FACTOR_SECONDS
+
+    def decide(self, seconds: float, slowed: bool, *, on_look: bool) -> Verdict | None:
+        """The verdict, if it is final. Between looks only a card or a PIN can bring one."""
+        criteria, proof, credentials = self._criteria, self._proof, self._criteria.credentials
+        assert proof is not None
+        person, shown, missing = None, ["face"], None
+        if credentials:
+            person, shown = credentials.shown_by(proof.supported, seconds)
+            missing = credentials.missing(shown)
+        if not (on_look or person):
             return None
-        names = [criteria.names[index] for index in evidence.candidates]
-        among = frozenset(names)
-        if doubt is Reason.NO_LIVENESS_MODEL:
-            return Verdict(False, doubt, among)
-        if doubt is None:
-            doubt = refusal_of_all(criteria.permission, names) or (
-                Reason.SLOWED if slowed else None
-            )
-            if doubt is None:
-                return Verdict(True, Reason.LOOKALIKE if names[1:] else Reason.RECOGNIZED, among)
-            if doubt not in _PASSING:
-                return Verdict(False, doubt, among)
-        self._doubts[Verdict(False, doubt, among)] += 1
-        self.hint = doubt
-        return None
+        names = [person] if person else proof.candidates
+        reason = criteria.never_grants or refusal_of_all(criteria.permission, names) or missing
+        reason = reason or (Reason.SLOWED if slowed and not person else None)
+        granted = Reason.LOOKALIKE if names[1:] else Reason.RECOGNIZED
+        verdict = Verdict(reason is None, reason or granted, frozenset(names), tuple(shown))
+        if reason in _PASSING:
+            self._wait(verdict)
+            return None
+        if credentials:
+            credentials.spend(verdict)
+        return verdict
+
+    def _wait(self, doubt: Verdict) -> None:
+        self._doubts[doubt] += 1
+        self.hint = doubt.reason
 
     def denial(self) -> Verdict:
         """The verdict if the visit ended now: what most stood in its way."""
+        # A face that was proven in the end lacked only its card or PIN.
+        if lacking := [doubt for doubt in self._doubts if doubt.reason in NEEDS_MORE]:
+            return lacking[-1]
         if self._doubts:
             return self._doubts.most_common(1)[0][0]
         looks, nearly = self.evidence.looks, self.margin > _WEAK

@@ -9,9 +9,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from edge_runtime.decision.attempts import SCENERY_SECONDS, Scenery, Throttle
-from edge_runtime.decision.case import Criteria, Verdict
+from edge_runtime.decision.case import NEEDS_MORE, Criteria
+from edge_runtime.decision.factors import Credential
 from edge_runtime.decision.stay import Stay
-from edge_runtime.decision.visit import Look, Sighting, Visit
+from edge_runtime.decision.visit import Look, Sighting, Verdict, Visit
 from edge_runtime.reasons import Reason
 
 # Someone who was away from the door for this long is on a new visit.
@@ -36,6 +37,7 @@ class OpenVisits:
         self._stays: dict[int, Stay] = {}
         # Visits that had their answer and went out of sight. The person may be found again.
         self._answered: deque[Stay] = deque(maxlen=_ANSWERS_KEPT)
+        self._let_in_by_card: deque[tuple[Verdict, float]] = deque(maxlen=_ANSWERS_KEPT)
         self._throttle = Throttle()
         self._scenery = Scenery()
         self._frame, self._seconds, self._started_at = -1, 0.0, math.inf
@@ -93,23 +95,57 @@ class OpenVisits:
             stay = self._take_over(stay)
             stay.is_somebody_else(look, self._seconds)
         if stay.verdict is None:
-            slowed = self._throttle.holds(stay.arrived_at, self._seconds)
-            stay.verdict = stay.case.weigh(look, self._frame, slowed)
+            if stay.case.weigh(look, self._frame, self._seconds):
+                yield from self._decide(stay, self._seconds, on_look=True)
             if not stay.case.promising:
                 stay.unknown_at = self._seconds
-            if stay.verdict and not self._was_answered(stay, stay.verdict):
-                yield self._report(stay, stay.verdict)
+
+    def present(self, credential: Credential, seconds: float) -> Iterator[Visit]:
+        """Take a card or a PIN, between frames."""
+        credentials = self._criteria.credentials
+        assert credentials is not None
+        if credential.kind == "card" and not self._throttle.takes_card(seconds):
+            return
+        if verdict := credentials.take(credential, seconds):
+            visit = self._report_credential(verdict, seconds)
+            yield visit if verdict.among else replace(visit, card=credential.value)
+            return
+        waiting = [stay for stay in self._stays.values() if not stay.verdict]
+        waiting = [stay for stay in waiting if stay.case.is_proven(seconds)]
+        for stay in sorted(waiting, key=lambda stay: -stay.sighting.face.size):
+            yield from self._decide(stay, seconds, on_look=False)
+        holder = credentials.holder(credential)
+        for stay in self._stays.values():
+            asks_again = stay.verdict and (holder in stay.verdict.among if holder else not waiting)
+            if asks_again and stay not in waiting and not credentials.face_is_enough:
+                stay.reopen()
+        yield from self.review_credentials(seconds)
+
+    def review_credentials(self, seconds: float) -> Iterator[Visit]:
+        """Report the cards and PINs that came to nothing. It needs no frame."""
+        credentials = self._criteria.credentials
+        for verdict in credentials.review(seconds) if credentials else ():
+            # The card was not needed, or the face's own visit says what else was.
+            told = verdict.reason is Reason.NEEDS_FACE and any(
+                verdict.among & (stay.verdict or stay.case.denial()).among
+                for stay in self._stays.values()
+            )
+            if not told:
+                yield self._report_credential(verdict, seconds)
 
     def review(self) -> Iterator[Visit]:
         """End a frame: close the visits of those who have gone, and report who has waited long."""
         for stay in list(self._stays.values()):
             waited = self._seconds - stay.arrived_at
             if abs(self._seconds - stay.seen_at) > NEW_VISIT_SECONDS:
-                yield from self._end(stay)
+                # Somebody who has turned to the reader is out of sight, and has not gone.
+                if stay.case.hint not in NEEDS_MORE or not stay.case.is_proven(self._seconds):
+                    yield from self._end(stay)
             elif waited >= _REPORT_STRANGER_SECONDS and not (stay.verdict or stay.reported):
                 stranger = stay.case.denial().reason is Reason.UNKNOWN
                 if stranger or (waited >= _REPORT_OTHERS_SECONDS and stay.case.evidence.looks):
                     yield from self._deny(stay)
+        yield from self.review_credentials(self._seconds)
 
     def finish(self) -> Iterator[Visit]:
         """There are no more frames, for now or for good."""
@@ -154,12 +190,24 @@ class OpenVisits:
         stay.looked_at = self._seconds
         # That frame is past, so it can tell who this is, and not that they are live.
         first = replace(earlier.mismatch, sign_of_life=lambda: Reason.TOO_BRIEF)
-        stay.case.weigh(first, self._frame)
+        stay.case.weigh(first, self._frame, self._seconds)
         return stay
 
-    def _was_answered(self, stay: Stay, verdict: Verdict) -> bool:
-        """Whether this is somebody who has had their answer, and was only lost for a moment."""
+    def _decide(self, stay: Stay, seconds: float, *, on_look: bool) -> Iterator[Visit]:
+        slowed = self._throttle.holds(stay.arrived_at, seconds)
+        if verdict := stay.case.decide(seconds, slowed, on_look=on_look):
+            # A card or a PIN asks anew. A face alone may only have been found again.
+            earlier = None if verdict.factors[1:] else self._earlier_answer(stay, verdict)
+            stay.verdict = earlier or verdict
+            if not earlier:
+                yield self._report(stay, verdict)
+
+    def _earlier_answer(self, stay: Stay, verdict: Verdict) -> Verdict | None:
+        """The answer that this person has had already, if they were only lost for a moment."""
         found_at = max(stay.arrived_at, stay.unknown_at)
+        for by_card, at in self._let_in_by_card:
+            if by_card.among & verdict.among and found_at <= at + NEW_VISIT_SECONDS:
+                return by_card
         for earlier in (*self._answered, *self._stays.values()):
             if (
                 earlier.verdict
@@ -169,9 +217,8 @@ class OpenVisits:
                 and earlier.verified_at < found_at <= earlier.present_at + NEW_VISIT_SECONDS
                 and earlier.present_at < self._seconds
             ):
-                stay.verdict = earlier.verdict
-                return True
-        return False
+                return earlier.verdict
+        return None
 
     def _end(self, stay: Stay) -> Iterator[Visit]:
         del self._stays[stay.sighting.track]
@@ -182,8 +229,10 @@ class OpenVisits:
             yield from self._deny(stay)
 
     def _deny(self, stay: Stay) -> Iterator[Visit]:
-        if not stay.reported and not self._is_scenery(stay):
-            yield self._report(stay, stay.case.denial())
+        verdict = stay.case.denial()
+        found_again = verdict.reason in NEEDS_MORE and self._earlier_answer(stay, verdict)
+        if not (stay.reported or found_again or self._is_scenery(stay)):
+            yield self._report(stay, verdict)
 
     def _is_scenery(self, stay: Stay) -> bool:
         lately_still = stay.seen_at - stay.still_at < NEW_VISIT_SECONDS
@@ -208,4 +257,19 @@ class OpenVisits:
             verdict.among,
             case.closest if near_miss else None,
             round(case.margin, 2) if near_miss or verdict.among else None,
+            verdict.factors,
+            portrait=stay.portrait,
+        )
+
+    def _report_credential(self, verdict: Verdict, seconds: float) -> Visit:
+        if verdict.granted:
+            self._let_in_by_card.append((verdict, seconds))
+        repeated = self._throttle.record(verdict.reason, verdict.granted, object(), seconds)
+        return Visit(
+            verdict.granted,
+            verdict.reason,
+            verdict.person,
+            repeated_failures=repeated,
+            among=verdict.among,
+            factors=verdict.factors,
         )

@@ -3,8 +3,8 @@
 import math
 
 from edge_runtime.arrays import Array, unit
-from edge_runtime.decision.case import PROMISING, Case, Criteria, Verdict
-from edge_runtime.decision.visit import Look, Sighting
+from edge_runtime.decision.case import NEEDS_MORE, PROMISING, Case, Criteria
+from edge_runtime.decision.visit import Look, Sighting, Verdict
 from edge_runtime.methods.method import Reading
 from edge_runtime.reasons import Reason
 
@@ -46,6 +46,7 @@ class Stay:
         self.on_scenery = False
         # The last look, if it seemed to show somebody else.
         self.mismatch: Look | None = None
+        self.portrait: Array | None = None
         self._signature: Array | None = None
         # Whoever is in the track's place has yet to be shown to be the person who was there.
         self._unverified = False
@@ -83,6 +84,7 @@ class Stay:
         if fits:
             known = 0 if self._signature is None else 2 * self._signature
             self._signature, self.mismatch = unit(known + reading.signature), None
+            self.portrait = look.portrait
         elif self.mismatch is None:
             self.mismatch = look
         else:
@@ -91,12 +93,19 @@ class Stay:
 
     def reconsider(self, criteria: Criteria) -> None:
         """Start from nothing under another bundle. What the old one's rules refused is undone."""
-        self._criteria, self.case = criteria, Case(criteria)
-        self._signature = self.mismatch = None
-        self.looked_at = -math.inf
+        self._criteria, self._signature, self.mismatch = criteria, None, None
+        self._start_afresh()
         verdict = self.verdict
         if verdict and not verdict.granted and verdict.reason not in _WHATEVER_THE_BUNDLE:
             self.verdict, self.reported = None, False
+
+    def reopen(self) -> None:
+        """Somebody who has had their answer asks again, with a card or a PIN."""
+        self.verdict = None
+        self._start_afresh()
+
+    def _start_afresh(self) -> None:
+        self.case, self.looked_at = Case(self._criteria), -math.inf
 
     @property
     def _frozen(self) -> bool:
@@ -127,6 +136,8 @@ class Stay:
         case, looks = self.case, self.case.evidence.looks
         if self.verdict:
             return _PROMISING_SECONDS if self._unverified else _DECIDED_SECONDS
+        if case.hint in NEEDS_MORE:
+            return _SETTLED_SECONDS
         if case.hint is Reason.POOR_IMAGE:
             return _PROMISING_SECONDS
         # A bundle that only ranks people goes on until the ranking stops early.

@@ -1,8 +1,9 @@
 """The records that go into a decision, and the one that comes out."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from edge_runtime.arrays import Array
 from edge_runtime.fusion.rules import FramePosterior
 from edge_runtime.methods.method import Reading
 from edge_runtime.reasons import Reason
@@ -35,6 +36,22 @@ class Look:
     reading: Reading
     posterior: Callable[[], FramePosterior]
     sign_of_life: Callable[[], Sign | Reason]
+    # The face and its surroundings, only at a door that keeps pictures.
+    portrait: Array | None = None
+
+
+@dataclass(frozen=True)
+class Verdict:
+    granted: bool
+    reason: Reason
+    # More than one when look-alikes were not told apart.
+    among: frozenset[str] = frozenset()
+    # What was shown: some of "face", "card" and "pin".
+    factors: tuple[str, ...] = ("face",)
+
+    @property
+    def person(self) -> str | None:
+        return next(iter(self.among)) if len(self.among) == 1 else None
 
 
 @dataclass(frozen=True)
@@ -44,13 +61,14 @@ class Visit:
     # None unless recognized, and None when look-alikes could not be told apart.
     person: str | None
     # The best candidate whatever the threshold. For replay only: never log or publish it.
-    nearest: str | None
+    nearest: str | None = None
     # The index of the frame at which it was decided.
-    frame: int
-    track: int
-    analysed_frames: int
+    frame: int = 0
+    # Tracks count from 1. A card or a PIN that met no face has none.
+    track: int = 0
+    analysed_frames: int = 0
     # (left, top, width, height) of the face when last seen.
-    box: tuple[int, int, int, int]
+    box: tuple[int, int, int, int] = (0, 0, 0, 0)
     # The latest (frame, evidence) pairs; evidence above zero is over the threshold.
     evidence: tuple[tuple[int, float], ...] = ()
     # True on the failure that starts a spell of slowed decisions.
@@ -61,6 +79,10 @@ class Visit:
     likely: str | None = None
     # For a match or a weak one: decades above the threshold, negative below it.
     margin: float | None = None
+    factors: tuple[str, ...] = ("face",)
+    # The number of a card that is nobody's.
+    card: str | None = None
+    portrait: Array | None = field(default=None, compare=False, repr=False)
 
     @property
     def decision(self) -> str:

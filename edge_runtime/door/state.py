@@ -2,20 +2,22 @@
 
 import math
 
+from edge_runtime.decision.modes import Mode
 from edge_runtime.log.events import Record
 from edge_runtime.settings.door import DoorSettings
 
 # A door that was pushed just as the lock fell shut is not forced.
 _LATCH_SECONDS = 1.0
 _DEBOUNCE_SECONDS = 0.03
+_SCHEDULE_SECONDS = 3.0
 
 
 class Contact:
-    """A switch, once it has stopped bouncing. How it stands at first is not a change."""
+    """A switch, once it has stopped bouncing. Without `closed`, its first reading is no change."""
 
-    def __init__(self) -> None:
-        self.closed: bool | None = None
-        self._steady_at = 0.0
+    def __init__(self, closed: bool | None = None) -> None:
+        self.closed = closed
+        self._steady_at = math.inf
 
     def changed(self, closed: bool, now: float) -> bool:
         if self.closed is None or closed == self.closed:
@@ -37,7 +39,10 @@ class DoorState:
         self._record = record
         self._button = Contact()
         self._sensor = Contact()
-        self._leaving_until = -math.inf
+        self._fire = Contact(closed=False)
+        self._lockdown = False
+        self._leaving_until = self._button_at = -math.inf
+        self._scheduled_until = self._stood_open_at = -math.inf
         self._opened_at: float | None = None
         self._opened_from_inside = False
 
@@ -47,30 +52,50 @@ class DoorState:
         return None if self._sensor.closed is None else not self._sensor.closed
 
     def unlocked(self, now: float) -> bool:
-        return now < self.unlocked_at + self._settings.unlock_seconds
+        pulse = now < self.unlocked_at + self._settings.unlock_seconds
+        leaving = now < self._button_at + self._settings.unlock_seconds
+        mode = self.mode(now)
+        return mode.stands_open or leaving or (pulse and mode is not Mode.LOCKDOWN)
+
+    def mode(self, now: float) -> Mode:
+        scheduled = now < self._scheduled_until
+        return Mode.of(fire=bool(self._fire.closed), lockdown=self._lockdown, scheduled=scheduled)
+
+    def follow_rules(self, now: float, *, lockdown: bool, scheduled: bool) -> None:
+        """A schedule holds only while it is renewed, so a door that hangs falls locked."""
+        self._lockdown = lockdown
+        self._scheduled_until = now + _SCHEDULE_SECONDS if scheduled else -math.inf
 
     def someone_just_left(self, now: float) -> bool:
         return now < self._leaving_until
 
     def unlock(self, now: float) -> None:
-        self.unlocked_at = now
+        if not self._lockdown:
+            self.unlocked_at = now
 
-    def sense(self, now: float, *, pressed: bool | None, shut: bool | None) -> None:
-        """Take one reading of the exit button and the sensor; None for one that is not fitted."""
+    def sense(
+        self, now: float, *, pressed: bool | None, shut: bool | None, fire: bool | None = None
+    ) -> None:
+        """Take one reading of the inputs; None for one that is not fitted."""
+        if fire is not None and self._fire.changed(fire, now) and fire:
+            self._record("unlock", "fire_alarm")
         if pressed is not None and self._button.changed(pressed, now) and pressed:
-            self.unlock(now)
+            self.unlocked_at = self._button_at = now
             self._expect_leaver(now, self._settings.unlock_seconds)
             self._record("unlock", "exit_button")
+        if stands_open := self.mode(now).stands_open:
+            self._stood_open_at = now
         if shut is not None and self._sensor.changed(shut, now):
             (self._on_shut if shut else self._on_opened)(now)
         if self.open:
-            self._opened_at = now if self._opened_at is None else self._opened_at
+            self._opened_at = now if self._opened_at is None or stands_open else self._opened_at
             if not self.alarm and now - self._opened_at >= self._settings.held_open_seconds:
                 self._raise("held_open", now)
 
     def _on_opened(self, now: float) -> None:
         self._record("door", "opened")
-        unexplained = not self.unlocked(now - _LATCH_SECONDS)
+        released_until = max(self.unlocked_at + self._settings.unlock_seconds, self._stood_open_at)
+        unexplained = now - _LATCH_SECONDS >= released_until
         self._opened_from_inside = unexplained or self.someone_just_left(now)
         if self._opened_from_inside:
             # Bounded, so that a cut sensor wire shuts nobody out.

@@ -2,9 +2,7 @@
 
 import ctypes
 import fcntl
-import mmap
 import os
-import re
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -16,11 +14,6 @@ from edge_runtime.limits import MIB
 # glibc's M_ARENA_MAX, M_MMAP_THRESHOLD and M_TRIM_THRESHOLD. Frames stay under the second, so
 # their memory is reused without a call to the kernel.
 _HEAP_OPTIONS = {-8: 1, -3: 2 * MIB, -1: 8 * MIB}
-# Read-only, and with no page that differs from the file, whether in memory or swapped out.
-_UNCHANGED_LIBRARY = re.compile(
-    rb"^(\w+)-(\w+) r-.p .*\.so[.\d]*\n(?:[A-Z].*\n)*?Anonymous: +0 kB\n(?:[A-Z].*\n)*?Swap: +0 kB",
-    re.MULTILINE,
-)
 
 
 def notify_systemd(message: str) -> None:
@@ -40,19 +33,6 @@ def keep_heap_small() -> None:
 def release_free_memory() -> None:
     with suppress(AttributeError):
         ctypes.CDLL(None).malloc_trim(0)
-
-
-def release_start_up_code() -> None:
-    """Unmap the libraries' unchanged pages, most of which ran once. Those in use come back.
-
-    No other thread may be loading a library meanwhile.
-    """
-    with suppress(OSError):
-        mappings = _UNCHANGED_LIBRARY.findall(Path("/proc/self/smaps").read_bytes())
-        madvise = ctypes.CDLL(None).madvise
-        madvise.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
-        for start, end in mappings:
-            madvise(int(start, 16), int(end, 16) - int(start, 16), mmap.MADV_DONTNEED)
 
 
 def memory_mib() -> float:

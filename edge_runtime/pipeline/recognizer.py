@@ -1,6 +1,6 @@
 """Frames in, visits out: the one pipeline behind replay, evaluation and the door."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from edge_runtime.arrays import Array
 from edge_runtime.decision.case import Criteria, Permission
+from edge_runtime.decision.factors import Credential, Credentials
 from edge_runtime.decision.open_visits import OpenVisits
 from edge_runtime.decision.visit import Look, Sighting, Visit
 from edge_runtime.errors import FacelatchError
@@ -24,15 +25,16 @@ from edge_runtime.vision.tracker import Located, Tracker
 # Shares of the least width of a face at the door: a step back from it, and the smallest followed.
 _CLOSE = 0.8
 _FOLLOWED = 2 / 3
+# A portrait is this many faces wide, which leaves enough around one to enrol from it.
+_PORTRAIT_FACES = 2.2
 
 
 @dataclass(frozen=True)
 class Options:
     liveness: bool = True
     doorstep: Doorstep = field(default_factory=Doorstep)
-
-    def least_width(self, frame: Array) -> float:
-        return self.doorstep.least_width(frame)
+    # Whether each visit carries a picture of the face.
+    portraits: bool = False
 
     @staticmethod
     def of(settings: Settings) -> "Options":
@@ -53,8 +55,15 @@ class _Followed:
 class Recognizer:
     """Follows one scene. `permission` says why a recognized person may not enter now, if so."""
 
-    def __init__(self, parts: Parts, options: Options, permission: Permission) -> None:
+    def __init__(
+        self,
+        parts: Parts,
+        options: Options,
+        permission: Permission,
+        credentials: Credentials | None = None,
+    ) -> None:
         self._parts, self._options, self._permission = parts, options, permission
+        self._credentials = credentials
         self._tracker = Tracker()
         self._visits = OpenVisits(self._criteria())
         self._followed: dict[int, _Followed] = {}
@@ -78,6 +87,12 @@ class Recognizer:
     def feed(self, frame: Array, seconds: float) -> list[Visit]:
         """`watch`, for a caller who can wait until the whole frame is done."""
         return list(self.watch(frame, seconds))
+
+    def present(self, credentials: Iterable[Credential], seconds: float) -> Iterator[Visit]:
+        """Take what the readers have given since the last call, if anything."""
+        for credential in credentials:
+            yield from self._visits.present(credential, seconds)
+        yield from self._visits.review_credentials(seconds)
 
     def finish(self) -> list[Visit]:
         """End the scene, and every visit that is still open."""
@@ -123,7 +138,8 @@ class Recognizer:
         self._followed[track].glimpse = Glimpse(frame, face)
         reading = self._parts.method.read(frame, face)
         posterior = partial(self._parts.new_ranking.frame_posterior, frame, face, reading)
-        return Look(track, reading, posterior, partial(self._sign_of_life, frame, face))
+        portrait = _portrait(frame, face) if self._options.portraits else None
+        return Look(track, reading, posterior, partial(self._sign_of_life, frame, face), portrait)
 
     def _sign_of_life(self, frame: Array, face: Face) -> Sign | Reason:
         liveness = self._parts.liveness
@@ -143,7 +159,14 @@ class Recognizer:
             self._permission,
             self._options.liveness and never_grants is None,
             never_grants,
+            self._credentials,
         )
+
+
+def _portrait(frame: Array, face: Face) -> Array:
+    reach = _PORTRAIT_FACES * face.size / 2
+    left, top, right, bottom = np.r_[face.centre - reach, face.centre + reach].clip(0).astype(int)
+    return frame[top:bottom, left:right].copy()
 
 
 def _require_bgr(frame: Array) -> None:

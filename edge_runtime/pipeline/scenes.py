@@ -14,6 +14,7 @@ from edge_runtime.camera.recordings import DEFAULT_FPS, is_photo, read_frames
 from edge_runtime.decision.access import Access, site_zone
 from edge_runtime.decision.case import Permission
 from edge_runtime.decision.evidence import Evidence
+from edge_runtime.decision.modes import DoorRules
 from edge_runtime.decision.visit import Visit
 from edge_runtime.pipeline.parts import Parts, load_parts
 from edge_runtime.pipeline.recognizer import Options, Recognizer
@@ -45,7 +46,8 @@ class Rehearsal:
         access, at = Access(recipe.people, recipe.rules, self.door), self.at
         if at and not at.tzinfo:
             at = at.replace(tzinfo=site_zone(recipe.rules)) if recipe.rules else at.astimezone()
-        return lambda name: access.refusal(name, at or datetime.now(UTC))
+        rules = DoorRules(access, lambda: at or datetime.now(UTC))
+        return lambda name: rules.refusal(name) or rules.missing({"face"})
 
     def play(self, parts: Parts, permission: Permission, source: Path) -> Iterator[Visit]:
         recognizer = Recognizer(parts, self.options, permission)

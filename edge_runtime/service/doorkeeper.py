@@ -1,13 +1,19 @@
-"""From a frame to the door: recognize, record, unlock."""
+"""From a frame, a card or a PIN to the door: decide, record, unlock."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from datetime import datetime
 
+from edge_runtime.bundle.roster import Person
 from edge_runtime.camera.frames import Frame
+from edge_runtime.decision.factors import Credential, Credentials
+from edge_runtime.decision.modes import DoorRules, Mode
 from edge_runtime.decision.visit import Visit
 from edge_runtime.door.controller import Door
 from edge_runtime.host.clock import Clock
 from edge_runtime.log.journal import Journal
+from edge_runtime.log.pictures import Pictures
 from edge_runtime.pipeline.parts import Parts
 from edge_runtime.pipeline.recognizer import Options, Recognizer
 from edge_runtime.reasons import Reason
@@ -16,10 +22,13 @@ from edge_runtime.updates.store import BundleStore
 
 MAX_FRAME_AGE_SECONDS = 2.0
 
-recognizer_options = Options.of
+# Is told each answer once it is recorded, and whom it was for. It must return at once.
+Listener = Callable[[Visit, Person | None], None]
 
 
 class Doorkeeper:
+    """For one thread. `rules` and `mode` may be read from any."""
+
     def __init__(
         self,
         settings: Settings,
@@ -27,28 +36,57 @@ class Doorkeeper:
         clock: Clock,
         door: Door | None,
         journal: Journal,
+        pictures: Pictures,
         paused: Callable[[], bool],
     ) -> None:
+        self.listeners: list[Listener] = []
+        self.mode = Mode.NORMAL
         self._name = settings.name
         self._store = store
         self._clock = clock
         self._door = door
         self._journal = journal
+        self._pictures = pictures
         self._paused = paused
         self._active = store.active
-        self._access = self._active.roster.access(self._name)
+        self.rules = self._rules()
+        self._credentials = Credentials(self.rules)
         self._taken_at = 0.0
-        options = Options.of(settings)
-        self._recognizer = Recognizer(self._active.loaded, options, self._permission)
+        self._last_entry: datetime | None = None
+        options = replace(Options.of(settings), portraits=settings.log.pictures != "off")
+        self._recognizer = Recognizer(
+            self._active.loaded, options, self._permission, self._credentials
+        )
+
+    @property
+    def sees_faces(self) -> bool:
+        return bool(self._recognizer.faces)
 
     def follow_bundle(self) -> bool:
         """Move to the store's bundle. True if that was another one."""
         if self._store.active is self._active:
             return False
         self._active = self._store.active
-        self._access = self._active.roster.access(self._name)
+        self.rules = self._rules()
+        self._credentials.switch(self.rules)
         self._recognizer.switch(self._active.loaded)
         return True
+
+    def follow_rules(self) -> None:
+        """Call at least once a second, or a schedule lets the door fall locked."""
+        now, rules = time.monotonic(), self.rules
+        if rules.lockdown:
+            self._last_entry = None
+        scheduled = rules.access.has_schedule and rules.access.unlocked(
+            rules.now(), self._last_entry
+        )
+        fire = self._door is not None and self._door.state.mode(now) is Mode.FIRE
+        mode = Mode.of(fire=fire, lockdown=rules.lockdown, scheduled=scheduled)
+        if mode is not self.mode:
+            self._journal.record_ahead("mode", mode)
+            self.mode = mode
+        if self._door:
+            self._door.state.follow_rules(now, lockdown=rules.lockdown, scheduled=scheduled)
 
     def see(self, frame: Frame) -> None:
         self._taken_at = frame.seconds
@@ -57,41 +95,72 @@ class Doorkeeper:
         if self._door and self._recognizer.someone_waits:
             self._door.signal_waiting()
 
+    def present(self, credentials: Iterable[Credential]) -> None:
+        """Take what the readers have given since the last call, if anything."""
+        for visit in self._recognizer.present(credentials, time.monotonic()):
+            self._answer(visit)
+
     def end_visits(self) -> None:
         """There are no more frames, for now or for good."""
         for visit in self._recognizer.finish():
             self._answer(visit)
 
+    def _rules(self) -> DoorRules:
+        roster = self._active.roster
+        return DoorRules(roster.access(self._name), self._clock.now, roster.lockdown)
+
     def _permission(self, name: str) -> Reason | None:
+        """For a face. A card alone answers to the rules, and not to the pause or the camera."""
         now = time.monotonic()
         # After a change of bundle the person may have been removed. The next frame decides.
         if self._store.active is not self._active or now - self._taken_at > MAX_FRAME_AGE_SECONDS:
             return Reason.STALE_FRAME
-        if refusal := self._access.refusal(name, self._clock.now()):
+        if refusal := self.rules.refusal(name):
             return refusal
         if self._paused():
             return Reason.PAUSED
-        if self._door and self._door.state.someone_just_left(now):
-            return Reason.JUST_LEFT
-        return None
+        # A leaver's face opens the door by accident, but their card or PIN does not.
+        left = self._door is not None and self._door.state.someone_just_left(now)
+        return Reason.JUST_LEFT if left and self._credentials.face_is_enough else None
 
     def _answer(self, visit: Visit) -> None:
         # Somebody who never came up to the door has asked for nothing.
         if visit.reason is Reason.TOO_FAR:
             return
-        details = self._details(visit)
+        person = self.rules.access.person(visit.person) if visit.person else None
+        details = self._details(visit, person)
         if visit.granted:
             self._journal.record_ahead("visit", visit.reason, **details)
             if self._door:
                 self._door.unlock()
-            return
-        if self._door and visit.track in self._recognizer.faces:
-            self._door.signal_refusal()
-        self._journal.record("visit", visit.reason, **details)
-        if visit.repeated_failures:
+            self._last_entry = self._clock.now()
+        else:
+            self._journal.record("visit", visit.reason, **details)
+            if self._door and (not visit.track or visit.track in self._recognizer.faces):
+                self._door.signal_refusal()
+        # Strangers are welcome while the door stands open.
+        if visit.repeated_failures and not self.mode.stands_open:
             self._journal.record("alarm", "repeated_failures")
+        for listener in self.listeners:
+            listener(visit, person)
 
-    def _details(self, visit: Visit) -> dict[str, object]:
-        optional = {"likely": visit.likely, "margin": visit.margin}
-        given = {key: value for key, value in optional.items() if value is not None}
-        return {"decision": visit.decision, "person": visit.person, **given}
+    def _details(self, visit: Visit, person: Person | None) -> dict[str, object]:
+        likely = self.rules.access.person(visit.likely) if visit.likely else None
+        portrait = visit.portrait
+        optional = {
+            "person_id": person and person.id,
+            "likely": visit.likely,
+            "likely_id": likely and likely.id,
+            "margin": visit.margin,
+            "card": visit.card,
+            "picture": None
+            if portrait is None
+            else self._pictures.take(portrait, (0, 0, *portrait.shape[1::-1])),
+        }
+        return {
+            "decision": visit.decision,
+            "person": visit.person,
+            "factors": visit.factors,
+            "mode": self.mode,
+            **{key: value for key, value in optional.items() if value not in (None, "")},
+        }

@@ -1,5 +1,6 @@
 """The running door: its parts joined up, and the loop over frames."""
 
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -21,6 +22,7 @@ from edge_runtime.errors import FacelatchError
 from edge_runtime.host import system
 from edge_runtime.host.clock import Clock
 from edge_runtime.log.journal import Journal
+from edge_runtime.log.pictures import Pictures
 from edge_runtime.outputs.outbox import Outbox
 from edge_runtime.outputs.output import Output, drain
 from edge_runtime.outputs.terminal import start_printing
@@ -62,9 +64,7 @@ class Service:
             partial(tested_parts, networks=Networks(recognition.threads, recognition.networks)),
             self._on_bundle,
         )
-        system.release_start_up_code()
         self._store.start()
-        system.release_start_up_code()
         journal.bundle_serial = self._store.active.bundle.manifest.serial
         news, self._early_news = self._early_news, None
         for outcome, text in news:
@@ -74,16 +74,20 @@ class Service:
         self._remote = remote = Remote(
             folder, journal.record, journal.faults, clock.now, unlock, journal.record_ahead
         )
-        self._monitor = Monitor(settings, journal, clock, self._store, door, lambda: remote.paused)
-        self._keeper = Doorkeeper(
-            settings, self._store, clock, door, journal, lambda: remote.paused
+        self._pictures = Pictures(folder, settings.log, self._store.trusted_key, journal.faults)
+        self._keeper = keeper = Doorkeeper(
+            settings, self._store, clock, door, journal, self._pictures, lambda: remote.paused
+        )
+        self._monitor = Monitor(
+            settings, journal, clock, self._store, door, lambda: remote.paused, lambda: keeper.mode
         )
 
     def run(self, stopping: Callable[[], bool]) -> None:
         """Until told to stop, or to the end of a recording."""
         settings, journal = self._settings, self._journal
-        self._monitor.poll()
+        self._monitor.poll(math.inf)
         journal.record("started", "paused" if self._remote.paused else "ready")
+        self._keeper.follow_rules()
         with ExitStack() as stack:
             outboxes = self._start_outputs(stack)
             self._start_polling_bundles(stack)
@@ -105,8 +109,10 @@ class Service:
             now = time.monotonic()
             if self._keeper.follow_bundle():
                 self._monitor.note_bundle()
+            self._keeper.follow_rules()
             if frame is not None:
                 self._keeper.see(frame)
+                feed.set_idle(not self._keeper.sees_faces)
                 seen_at = time.monotonic()
                 self._monitor.note_frame(seen_at - now)
             elif seen_at and (feed.ended or now - seen_at > NEW_VISIT_SECONDS):
@@ -115,7 +121,9 @@ class Service:
             elif feed.ended:
                 if feed.fault:
                     raise FacelatchError(feed.fault)
-                if not (self._door and self._door.state.unlocked(now)):
+                if self._keeper.mode.stands_open or not (
+                    self._door and self._door.state.unlocked(now)
+                ):
                     return
                 time.sleep(0.05)
             if now - polled_at >= _POLL_SECONDS:
@@ -123,7 +131,7 @@ class Service:
                 self._poll(feed)
 
     def _poll(self, feed: Feed) -> None:
-        self._monitor.poll()
+        self._monitor.poll(feed.decoding_mib)
         if feed.live:
             self._journal.faults.update("camera", feed.fault)
         if self._door:
@@ -137,6 +145,7 @@ class Service:
         system.notify_systemd("STOPPING=1")
         if reason == "signal":
             self._keeper.end_visits()
+        self._pictures.flush()
         self._journal.record("stopped", reason)
         if reason == "end_of_recording":
             drain(outboxes, _PATIENCE_AFTER_RECORDING, stopping)
@@ -149,16 +158,11 @@ class Service:
         settings, journal = self._settings, self._journal
         outputs: list[Output] = []
         if settings.mqtt:
-            from edge_runtime.outputs.mqtt import MqttLink
-            from edge_runtime.updates.receiver import Receiver
+            from edge_runtime.service.broker import broker_link
 
-            key = Path(settings.update_key) if settings.update_key else None
-            receiver = Receiver(self._store, settings.name, key)
-            stack.callback(receiver.close)
-            handlers = {"pause": self._remote.on_pause, "command": self._remote.on_command}
-            outbox = Outbox(journal, "mqtt")
+            store, health = self._store, self._monitor.health
             outputs.append(
-                MqttLink(settings, outbox, self._monitor.health, handlers, receiver.attach)
+                broker_link(stack, settings, journal, store, self._remote, self._pictures, health)
             )
         if settings.serial:
             from edge_runtime.outputs.serial_port import SerialOutput

@@ -10,7 +10,7 @@ from edge_runtime.log.events import time_text
 from edge_runtime.log.journal import Journal
 from edge_runtime.outputs.topics import Health
 from edge_runtime.pipeline.parts import Parts
-from edge_runtime.settings.model import Settings
+from edge_runtime.settings.model import DEFAULT_MEMORY_MIB, Settings
 from edge_runtime.updates.store import Active, BundleStore
 
 NO_TIME_SOURCE = (
@@ -42,6 +42,7 @@ class Monitor:
         store: BundleStore[Parts],
         door: Door | None,
         paused: Callable[[], bool],
+        mode: Callable[[], str],
     ) -> None:
         self._settings = settings
         self._journal = journal
@@ -49,6 +50,7 @@ class Monitor:
         self._store = store
         self._door = door
         self._paused = paused
+        self._mode = mode
         self._started_at = self._window_start = time.monotonic()
         self._frames, self._busy_seconds = 0, 0.0
         self._fps = self._frame_ms = self._memory_mib = 0.0
@@ -68,9 +70,10 @@ class Monitor:
         self._journal.faults.update("bundle", bundle_trouble(active, self._settings))
         system.release_free_memory()
 
-    def poll(self) -> None:
+    def poll(self, decoding_mib: float) -> None:
+        """`decoding_mib` is what the camera's frames need beyond a bundle's stated need."""
         self._watch_clock()
-        self._watch_memory()
+        self._watch_memory(decoding_mib)
         self._temperature_c = system.temperature_c()
         now = time.monotonic()
         if now - self._window_start >= _SPEED_SECONDS:
@@ -90,6 +93,7 @@ class Monitor:
             clock_trusted=self._clock.trusted(),
             faults=journal.faults.current,
             paused=self._paused(),
+            mode=self._mode(),
             unlocked=state is not None and state.unlocked(now),
             open=state.open if state else None,
             alarm=state.alarm if state else None,
@@ -111,13 +115,13 @@ class Monitor:
         wanting = self._needs_clock and not trusted
         self._journal.faults.update("clock", NO_TIME_SOURCE if wanting else None)
 
-    def _watch_memory(self) -> None:
-        budget = self._settings.recognition.budget.memory_mib
+    def _watch_memory(self, decoding_mib: float) -> None:
+        budget = self._settings.recognition.memory_mib or DEFAULT_MEMORY_MIB + decoding_mib
         if system.memory_mib() > budget:
             system.release_free_memory()
         self._memory_mib = system.memory_mib()
         if self._memory_mib > budget:
             advice = "Use smaller frames, or raise memory_mib."
-            self._journal.faults.report("memory", f"over the budget of {budget} MiB. {advice}")
+            self._journal.faults.report("memory", f"over the budget of {budget:.0f} MiB. {advice}")
         elif self._memory_mib < 0.97 * budget:
             self._journal.faults.clear("memory")

@@ -21,6 +21,11 @@ class DoorSettings(Section, frozen=True):
     sensor_pin: Pin | None = None
     light_pin: Pin | None = None
     buzzer_pin: Pin | None = None
+    # The door is held released while this is active. With "low", a cut wire does not release it.
+    fire_alarm_pin: Pin | None = None
+    fire_alarm_active: Annotated[
+        Literal["high", "low"], Meta(description='"high" or "low", the level in an alarm')
+    ] = "low"
     forced_alarm: Switch = True
     held_open_seconds: Annotated[
         float, Meta(ge=1, le=86400, description="a number of seconds from 1 to 86400")

@@ -1,0 +1,219 @@
+"""Cards and PINs beside faces."""
+
+from datetime import UTC, datetime
+
+import pytest
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
+
+from edge_runtime.bundle.roster import Factors, Permit, Person, Requirement, Rules
+from edge_runtime.decision.access import Access
+from edge_runtime.decision.factors import FACTOR_SECONDS, Credential, Credentials
+from edge_runtime.decision.modes import DoorRules, Mode
+from edge_runtime.door.state import DoorState
+from edge_runtime.reasons import Reason
+from edge_runtime.settings.door import DoorSettings
+from tests.visitors import ANN, BO, CY, FAKE, NAMES, STRANGER, Stage
+
+HOLDERS = (*NAMES[:4], "no photo")
+
+
+class QuickAccess(Access):
+    """A PIN is its owner's name, which spares these tests the slow hash."""
+
+    def pin_matches(self, name, pin):
+        return pin == name
+
+
+def door_rules(factors, lockdown=False, holders=HOLDERS):
+    people = [Person(name, card=f"card of {name}") for name in holders]
+    everyone = Permit((), ("*",), everyone=True)
+    rules = Rules("UTC", (everyone,), requirements=(Requirement(("*",), factors),))
+    return DoorRules(QuickAccess(people, rules, "front"), lambda: datetime.now(UTC), lockdown)
+
+
+class Door(Stage):
+    def __init__(self, factors):
+        self.rules = door_rules(factors)
+        self.credentials = Credentials(self.rules)
+        super().__init__(credentials=self.credentials)
+
+    def permission(self, name):
+        return self.rules.refusal(name)
+
+    def switch(self, rules):
+        self.rules = rules
+        self.credentials.switch(rules)
+        self.owner.switch(self.criteria)
+        return self
+
+    def card(self, name):
+        return self.present(Credential("card", f"card of {name}"))
+
+    def pin(self, name):
+        return self.present(Credential("pin", name))
+
+    def present(self, credential):
+        self.visits += self.owner.present(credential, self.seconds)
+        return self
+
+
+TWO = [(Factors.FACE_AND_CARD, Door.card, "card"), (Factors.FACE_AND_PIN, Door.pin, "pin")]
+
+
+@pytest.mark.parametrize(("factors", "give", "second"), TWO)
+def test_two_factors_open_in_either_order_within_a_few_seconds(factors, give, second):
+    for gap, opens in (0, True), (FACTOR_SECONDS - 2, True), (FACTOR_SECONDS + 1, False):
+        face_first = give(Door(factors).show(1, ANN).show(gap), "ann")
+        face_last = give(Door(factors), "ann").show(gap).show(1, ANN)
+        for door in face_first, face_last:
+            assert door.granted == ["ann"] * opens
+            assert all(v.factors == ("face", second) for v in door.visits if v.granted)
+
+
+@pytest.mark.parametrize(("factors", "give", "second"), TWO)
+def test_neither_opens_alone_nor_with_another_person_nor_with_a_picture(factors, give, second):
+    assert Door(factors).show(3, ANN).endings() == [("ann", f"needs_{second}")]
+    assert not give(Door(factors), "ann").show(9).granted
+    for face in BO, STRANGER, ANN.but(sign=FAKE):
+        assert not give(Door(factors).show(1, face), "ann").show(3, face).granted
+
+
+@pytest.mark.parametrize(("factors", "give", "second"), TWO)
+def test_a_second_factor_tells_twins_apart_and_counts_once(factors, give, second):
+    door = give(Door(factors), "twin of cy").show(1, CY).show(1, CY, CY.but(place=1))
+    assert door.granted == ["twin of cy"]
+
+
+@pytest.mark.parametrize(("factors", "give", "second"), TWO)
+def test_somebody_who_missed_the_door_gives_it_again(factors, give, second):
+    door = give(Door(factors).show(1, ANN), "ann").show(7, ANN).show(1.2).show(3, ANN, track=2)
+    assert give(door, "ann").show(1, ANN, track=2).show(9).endings() == [("ann", "recognized")] * 2
+
+
+def test_a_card_is_checked_against_its_own_holders_threshold():
+    only_cy = CY.but(scores={"cy": 0.55, "twin of cy": 0.4})
+    assert not Door(Factors.FACE_AND_CARD).card("twin of cy").show(1, only_cy).granted
+    assert Door(Factors.FACE_AND_CARD).card("cy").show(1, only_cy).granted == ["cy"]
+
+
+def test_a_face_that_turns_out_to_be_a_picture_no_longer_waits_for_its_card():
+    door = Door(Factors.FACE_AND_CARD).show(0.2, ANN).play([ANN.but(sign=FAKE)] * 2)
+    assert not door.card("ann").granted
+
+
+def test_a_card_alone_opens_only_where_the_door_says_so():
+    assert Door(Factors.FACE_OR_CARD).card("no photo").granted == ["no photo"]
+    assert Door(Factors.FACE).card("ann").show(9).endings() == [("ann", "needs_face")]
+    assert Door(Factors.FACE).card("ann").show(9, ANN).endings() == [("ann", "recognized")]
+    assert Door(Factors.FACE_OR_CARD).card("ann").show(3, ANN).granted == ["ann"]
+
+
+def test_a_card_does_not_outlive_a_removal_or_a_lockdown():
+    for rules, reason in [
+        (door_rules(Factors.FACE_OR_CARD, holders=["bo"]), Reason.UNKNOWN_CARD),
+        (door_rules(Factors.FACE_OR_CARD, lockdown=True), Reason.LOCKDOWN),
+    ]:
+        (visit,) = Door(Factors.FACE_OR_CARD).switch(rules).card("ann").visits
+        assert (visit.granted, visit.reason) == (False, reason)
+    door = Door(Factors.FACE_AND_CARD).card("ann").switch(door_rules(Factors.FACE_AND_CARD))
+    assert not door.show(1, ANN).granted
+
+
+def test_only_an_unknown_card_is_told_by_number_and_guessing_is_slowed():
+    door = Door(Factors.FACE_OR_CARD)
+    for number in range(100):
+        door.card(number).show(0.1)
+    assert [visit.card for visit in door.visits[:2]] == ["card of 0", "card of 1"]
+    assert (len(door.visits), sum(visit.repeated_failures for visit in door.visits)) == (8, 1)
+    assert door.show(3).card("bo").visits[-1].card is None
+    assert door.granted == ["bo"]
+
+
+def test_wrong_pins_make_one_person_wait_longer_each_time():
+    door = Door(Factors.FACE_AND_PIN).show(1, ANN)
+    door.pin("x").pin("y").pin("z").pin("ann")
+    assert [visit.reason for visit in door.visits] == ["wrong_pin"] * 3 + ["pin_blocked"]
+    assert door.show(1, ANN, BO).pin("bo").granted == ["bo"]
+    assert door.show(30, ANN).pin("x").show(45, ANN).pin("ann").granted == ["bo"]
+    assert door.show(16, ANN).pin("ann").granted == ["bo", "ann"]
+    assert "ann" not in repr(Credential("pin", "ann"))
+
+
+FACES = {
+    "ann": ANN,
+    "bo": BO,
+    "stranger": STRANGER,
+    "print": ANN.but(who="print", sign=FAKE, scores={"ann": 0.8}),
+}
+
+
+class Entrance(RuleBasedStateMachine):
+    """Any faces, cards, PINs, rules and modes, down to the relay."""
+
+    def __init__(self):
+        super().__init__()
+        self.door = Door(Factors.FACE)
+        self.state = DoorState(DoorSettings(17, "high", 1), lambda *event: None)
+        self.faces, self.shown, self.answered = [], {}, 0
+        self.fire = self.scheduled = False
+        self.granted_at = -99
+
+    @initialize(factors=st.sampled_from(Factors))
+    def start(self, factors):
+        self.change_rules(factors, False, False)
+
+    @rule(factors=st.sampled_from(Factors), lockdown=st.booleans(), without_bo=st.booleans())
+    def change_rules(self, factors, lockdown, without_bo):
+        self.factors, self.holders = factors, {"ann"} if without_bo else {"ann", "bo"}
+        self.door.switch(door_rules(factors, lockdown, self.holders))
+
+    @rule(fire=st.booleans(), scheduled=st.booleans())
+    def change_mode(self, fire, scheduled):
+        self.fire, self.scheduled = fire, scheduled
+
+    @rule(
+        faces=st.lists(st.sampled_from(list(FACES)), max_size=2, unique=True),
+        steps=st.sampled_from([1, 5, 70]),
+    )
+    def stand(self, faces, steps):
+        for step in range(steps):
+            self.shown |= {(who, "face"): self.door.seconds for who in faces}
+            self.door.step({i + 1: FACES[who].but(changed=not step) for i, who in enumerate(faces)})
+            self.drive()
+
+    @rule(who=st.sampled_from(["ann", "bo", "stranger"]), kind=st.sampled_from(["card", "pin"]))
+    def present(self, who, kind):
+        self.shown[who, kind] = self.door.seconds
+        getattr(self.door, kind)(who)
+        self.drive()
+
+    def drive(self):
+        now, lockdown = self.door.seconds, self.door.rules.lockdown
+        self.state.follow_rules(now, lockdown=lockdown, scheduled=self.scheduled)
+        for moment in now - 0.05, now:
+            self.state.sense(moment, pressed=None, shut=None, fire=self.fire)
+        for visit in self.door.visits[self.answered :]:
+            if visit.granted:
+                fresh = {
+                    k
+                    for (who, k), at in self.shown.items()
+                    if who == visit.person and now - at < FACTOR_SECONDS + 0.2
+                }
+                assert visit.person in self.holders
+                assert not lockdown
+                assert self.factors.met_by(visit.factors)
+                assert fresh >= set(visit.factors)
+                for spent in set(visit.factors) - {"face"}:
+                    del self.shown[visit.person, spent]
+                self.state.unlock(now)
+                self.granted_at = now
+        self.answered = len(self.door.visits)
+        may_open = not lockdown and (self.scheduled or now < self.granted_at + 1)
+        assert self.state.unlocked(now) == (self.fire or may_open)
+        assert (self.state.mode(now) is Mode.FIRE) == self.fire
+
+
+test_nothing_unlocks_without_all_that_the_rules_ask_of_one_person = Entrance.TestCase
+Entrance.TestCase.settings = settings(max_examples=150, stateful_step_count=30)

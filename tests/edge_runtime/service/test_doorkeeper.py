@@ -1,0 +1,156 @@
+"""What stands between a recognized face and the relay."""
+
+import dataclasses
+import time
+from datetime import UTC, datetime
+from types import SimpleNamespace
+
+import pytest
+
+from benchmarks.scenes import frames_of
+from edge_runtime.bundle.archive import open_bundle
+from edge_runtime.bundle.networks import Networks
+from edge_runtime.bundle.roster import (
+    Factors,
+    Permit,
+    Person,
+    Requirement,
+    Rules,
+    Span,
+    UnlockSchedule,
+)
+from edge_runtime.camera.frames import Frame
+from edge_runtime.decision.access import Access
+from edge_runtime.decision.factors import Credential
+from edge_runtime.decision.visit import Visit
+from edge_runtime.door.state import DoorState
+from edge_runtime.pipeline.parts import load_parts
+from edge_runtime.reasons import Reason
+from edge_runtime.service.doorkeeper import Doorkeeper
+from edge_runtime.settings.file import check_settings
+
+ANYONE = (Permit((), ("*",), everyone=True),)
+ALL_WEEK = (Span(tuple(range(7)), 0, 24 * 60),)
+SETTINGS = {
+    **dict.fromkeys(("name", "bundle", "trusted_key", "state_dir"), "front"),
+    "camera": {"source": "clip.mp4"},
+    "recognition": {"liveness": False},
+    "door": {"relay_pin": 17, "relay_active": "high"},
+}
+
+
+def asking(factors):
+    return Rules("UTC", ANYONE, requirements=(Requirement(("*",), factors),))
+
+
+class Bench:
+    """A doorkeeper whose log and relay write to one list."""
+
+    def __init__(self, parts, frames, rules=None):
+        self.parts, self.frames, self.trace = parts, iter(frames), []
+        self.paused, self.trusted = False, True
+        self.store = SimpleNamespace()
+        self.flash(rules)
+        settings = check_settings(SETTINGS, "test")
+        self.state = DoorState(settings.door, self.record)
+        door = SimpleNamespace(
+            state=self.state,
+            unlock=lambda: self.trace.append("relay"),
+            signal_refusal=lambda: None,
+            signal_waiting=lambda: None,
+        )
+        journal = SimpleNamespace(record=self.record, record_ahead=self.record_ahead)
+        clock = SimpleNamespace(now=lambda: datetime.now(UTC) if self.trusted else None)
+        self.keeper = Doorkeeper(
+            settings, self.store, clock, door, journal, None, lambda: self.paused
+        )
+
+    def record(self, kind, reason, **details):
+        self.trace.append(f"{kind} {reason}")
+
+    def record_ahead(self, kind, reason, **details):
+        self.trace.append(f"{kind} {reason}, ahead")
+
+    def flash(self, rules=None, names=("0004",), lockdown=False):
+        people = [Person(name, card="1:2") for name in names]
+        roster = SimpleNamespace(access=lambda door: Access(people, rules, door), lockdown=lockdown)
+        self.store.active = SimpleNamespace(loaded=self.parts, roster=roster)
+
+    def see(self, count=6, age=0):
+        for _ in range(count):
+            self.keeper.follow_bundle()
+            self.keeper.follow_rules()
+            self.keeper.see(Frame(next(self.frames), time.monotonic() - age))
+        return self.trace
+
+    def card(self):
+        self.keeper.present([Credential("card", "1:2")])
+        return self.trace
+
+
+GRANT = ["visit recognized, ahead", "relay"]
+
+
+@pytest.fixture(scope="module")
+def bench(nuaa_site, data):
+    parts = load_parts(open_bundle(nuaa_site.bundle), Networks())
+    frames = frames_of(data("nuaa") / "live" / "0004" / "0004_01_06_03")
+    return lambda rules=None: Bench(dataclasses.replace(parts), frames, rules)
+
+
+def test_an_entry_is_recorded_before_the_relay_moves(bench):
+    assert bench().see() == GRANT
+
+
+def test_a_removal_during_the_deciding_frame_holds(bench):
+    door = bench()
+    door.see(1)
+    method = door.parts.method
+
+    def read_while_removed(image, face):
+        object.__setattr__(door.parts, "method", method)
+        door.flash(names=())
+        return method.read(image, face)
+
+    object.__setattr__(door.parts, "method", SimpleNamespace(read=read_while_removed))
+    assert door.see() == ["visit removed"]
+
+
+def test_an_old_frame_opens_nothing(bench):
+    door = bench()
+    assert door.see(3, age=2.1) == []
+    assert door.see(3) == GRANT
+
+
+def test_a_pause_and_a_leaver_stop_faces_and_not_cards(bench):
+    paused, left = bench(asking(Factors.FACE_OR_CARD)), bench(asking(Factors.FACE_OR_CARD))
+    both = bench(asking(Factors.FACE_AND_CARD))
+    paused.paused = True
+    left.state.someone_just_left = both.state.someone_just_left = lambda now: True
+    assert (paused.see(), left.see(), both.see()) == (["visit paused"], ["visit just_left"], [])
+    assert paused.card()[1:] == left.card()[1:] == both.card() == GRANT
+
+
+def test_a_lockdown_refuses_everybody(bench):
+    door = bench()
+    door.flash(asking(Factors.FACE_OR_CARD), lockdown=True)
+    door.see()
+    assert door.card() == ["mode lockdown, ahead", "visit lockdown", "visit lockdown"]
+
+
+def test_a_schedule_waits_for_the_first_person_and_ends_with_the_clocks_trust(bench):
+    door = bench(Rules("UTC", ANYONE, unlock_schedules=(UnlockSchedule(("*",), ALL_WEEK, True),)))
+    assert door.see() == [*GRANT, "mode unlocked, ahead"]
+    assert door.state.unlocked(time.monotonic())
+    door.trusted = False
+    assert door.see(1)[-1] == "mode normal, ahead"
+    assert not door.state.unlocked(time.monotonic())
+
+
+def test_repeated_failures_raise_an_alarm_and_distant_faces_are_not_logged(bench, monkeypatch):
+    visits = [
+        Visit(False, Reason.TOO_FAR, None),
+        Visit(False, Reason.UNKNOWN, None, repeated_failures=True),
+    ]
+    monkeypatch.setattr("edge_runtime.pipeline.recognizer.Recognizer.watch", lambda *_: visits)
+    assert bench().see(1) == ["visit unknown", "alarm repeated_failures"]
