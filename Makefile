@@ -8,13 +8,23 @@ export FACELATCH_SHARED
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-vm test-home-assistant test-browser lint bench
 
 demo: $(VENV)/.train
 	$(BIN)/facelatch demo
 
 test: $(VENV)/.dev
 	$(BIN)/pytest -n auto --dist loadfile
+
+# The slow checks. docs/architecture.md says what each needs.
+test-vm: $(VENV)/.dev
+	$(BIN)/pytest tests/vm
+
+test-home-assistant: $(VENV)/.dev
+	$(BIN)/pytest tests/home_assistant
+
+test-browser: $(VENV)/.dev
+	$(BIN)/pytest tests/browser
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -10,6 +10,7 @@ COMMANDS = {
     "run": ("edge_runtime.commands.run", "run the door"),
     "check": ("edge_runtime.commands.check", "test the camera, bundle, relay, outputs and clock"),
     "record": ("edge_runtime.commands.record", "save a few visits as clips"),
+    "tune": ("edge_runtime.commands.tune", "time the networks, so that the door runs the fastest"),
     "log": ("edge_runtime.commands.log", "filter, verify and export the audit log"),
 }
 

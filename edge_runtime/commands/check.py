@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from edge_runtime.bundle.keys import load_public_key
-from edge_runtime.bundle.networks import Networks
 from edge_runtime.checks import capacity, view, wiring
 from edge_runtime.checks.finding import Finding
 from edge_runtime.command_line import printable, say
 from edge_runtime.errors import FacelatchError
 from edge_runtime.host.system import claim_state
+from edge_runtime.host.tuning import door_networks
 from edge_runtime.pipeline.parts import Parts
 from edge_runtime.service.loop import tested_parts
 from edge_runtime.settings.file import add_config_argument, load_settings
@@ -76,7 +76,7 @@ def _check_bundle(settings: Settings, report: _Report) -> Active[Parts] | None:
         key = load_public_key(Path(settings.trusted_key))
         bundle, roster = peek(Path(settings.state_dir), Path(settings.bundle), key)
         report.add("memory", capacity.check_memory(settings, bundle))
-        networks = Networks(settings.recognition.threads, settings.recognition.networks)
+        networks = door_networks(settings)
         active = Active(bundle, tested_parts(bundle, networks), roster)
     except FacelatchError as error:
         report.add("bundle", [Finding("FAIL", str(error))])

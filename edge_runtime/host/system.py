@@ -3,6 +3,7 @@
 import ctypes
 import fcntl
 import os
+import resource
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -33,6 +34,13 @@ def keep_heap_small() -> None:
 def release_free_memory() -> None:
     with suppress(AttributeError):
         ctypes.CDLL(None).malloc_trim(0)
+
+
+def require_free_descriptors() -> None:
+    """A driver that leaks them would leave a door that feeds its watchdog and can open nothing."""
+    most = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+    if sum(1 for _ in Path("/proc/self/fd").iterdir()) > 0.8 * most:
+        raise FacelatchError("the door is running out of file descriptors, and must restart.")
 
 
 def memory_mib() -> float:

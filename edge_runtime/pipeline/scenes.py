@@ -39,7 +39,7 @@ class Rehearsal:
 
     @staticmethod
     def of(settings: Settings) -> "Rehearsal":
-        camera, precision = settings.camera, settings.recognition.networks
+        camera, precision = settings.camera, settings.recognition.budget.precision
         return Rehearsal(Options.of(settings), camera.fps, camera, precision, settings.name)
 
     def permission(self, recipe: Recipe) -> Permission:

@@ -21,6 +21,7 @@ from edge_runtime.door.remote import Remote
 from edge_runtime.errors import FacelatchError
 from edge_runtime.host import system
 from edge_runtime.host.clock import Clock
+from edge_runtime.host.tuning import door_networks
 from edge_runtime.log.journal import Journal
 from edge_runtime.log.pictures import Pictures
 from edge_runtime.outputs.outbox import Outbox
@@ -61,7 +62,7 @@ class Service:
             Path(settings.bundle),
             load_public_key(Path(settings.trusted_key)),
             recognition.budget,
-            partial(tested_parts, networks=Networks(recognition.threads, recognition.networks)),
+            partial(tested_parts, networks=door_networks(settings)),
             self._on_bundle,
         )
         self._store.start()
@@ -136,6 +137,7 @@ class Service:
             self._journal.faults.update("camera", feed.fault)
         if self._door:
             self._door.require_working()
+        system.require_free_descriptors()
         if not feed.stuck:
             system.notify_systemd("WATCHDOG=1")
 

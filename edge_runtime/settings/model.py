@@ -24,7 +24,10 @@ class RecognitionSettings(Section, frozen=True):
         ]
         | None
     ) = None
-    networks: Annotated[Literal["int8", "float"], Meta(description='"int8" or "float"')] = "int8"
+    # Left out, it is what `tune` found fastest on this board.
+    networks: Annotated[Literal["int8", "float"], Meta(description='"int8" or "float"')] | None = (
+        None
+    )
     threads: Annotated[int, Meta(ge=1, le=16, description="a whole number from 1 to 16")] = 1
     # Left out, it is the default and whatever the camera's frames need beyond that.
     memory_mib: (
@@ -34,7 +37,7 @@ class RecognitionSettings(Section, frozen=True):
 
     @property
     def budget(self) -> MemoryBudget:
-        return MemoryBudget(self.memory_mib or DEFAULT_MEMORY_MIB, self.networks)
+        return MemoryBudget(self.memory_mib or DEFAULT_MEMORY_MIB, self.networks or "int8")
 
     def spare_mib(self, manifest: Manifest) -> float:
         """What is left for decoding large frames."""
