@@ -1,5 +1,6 @@
 """The Raspberry Pi's own camera."""
 
+import os
 import time
 from contextlib import suppress
 from typing import Any
@@ -14,10 +15,15 @@ def pi_frames(settings: CameraSettings) -> Frames:
     try:
         # RGB888 is libcamera's name for bytes in BGR order.
         main = {"size": (settings.width, settings.height), "format": "RGB888"}
-        controls = {"FrameRate": settings.fps}
-        camera.configure(
-            camera.create_video_configuration(main, buffer_count=3, queue=False, controls=controls)
+        configuration = camera.create_video_configuration(
+            main,
+            raw=None,
+            sensor={"output_size": _whole_view(camera.sensor_resolution, settings)},
+            buffer_count=3,
+            queue=False,
+            controls={"FrameRate": settings.fps},
         )
+        camera.configure(configuration)
         camera.start()
         while True:
             # Without `wait`, a loose cable blocks this for ever.
@@ -39,6 +45,13 @@ def pi_frames(settings: CameraSettings) -> Frames:
                 step()
 
 
+def _whole_view(sensor: tuple[int, int], settings: CameraSettings) -> tuple[int, int]:
+    """The sensor's binned or full size. Its other modes are crops, which act as a long lens."""
+    width, height = sensor
+    binned = width // 2 >= settings.width and height // 2 >= settings.height
+    return (width // 2, height // 2) if binned else sensor
+
+
 def _open() -> Any:
     try:
         from picamera2 import Picamera2
@@ -48,9 +61,19 @@ def _open() -> Any:
             f"picamera2: cannot be loaded ({error}). Install python3-picamera2 with apt, "
             "and run the installer again."
         ) from error
+    if not Picamera2.global_camera_info():
+        raise FacelatchError("picamera2: no camera is found. Check the ribbon cable, and reboot.")
+    # In two steps, to get hold of the pipe that a failed constructor leaves open.
+    camera = Picamera2.__new__(Picamera2)
     try:
-        return Picamera2()
-    except (RuntimeError, IndexError) as error:
+        camera.__init__()
+    except (RuntimeError, IndexError, OSError) as error:
+        with suppress(AttributeError):
+            if not camera.notifymeread.closed:
+                camera.notifymeread.close()
+                os.close(camera.notifyme_w)
         raise FacelatchError(
-            "picamera2: no camera is found, or another program has it. Check the ribbon cable."
+            f"picamera2: the camera does not open ({error.__cause__ or error}). "
+            "Stop any other program that uses it."
         ) from error
+    return camera

@@ -82,7 +82,7 @@ def check_serial(settings: Settings) -> Iterator[Finding]:
         return
     with open_port(settings.serial) as port:
         port.write(_test_line(settings) + b"\n")
-    yield Finding("ok", f"{settings.serial.port} took a test line at {settings.serial.baud} baud")
+    yield Finding("ok", f"{port.name} took a test line at {settings.serial.baud} baud")
 
 
 def check_clock(settings: Settings, roster: Roster | None) -> Iterator[Finding]:

@@ -1,4 +1,4 @@
-"""Finding and opening the GPIO chip behind the board's header, through lgpio."""
+"""The board's 40-pin header: its GPIO chip, through lgpio, and its UART."""
 
 import os
 from contextlib import chdir, suppress
@@ -11,6 +11,8 @@ from edge_runtime.errors import FacelatchError
 # Pi 5, Pi 4, and the boards before. A chip's number changes with the kernel; its label does not.
 _HEADER_LABELS = {"pinctrl-rp1", "pinctrl-bcm2711", "pinctrl-bcm2835"}
 _CHIP_NUMBERS = range(64)
+# Each of these is the UART on GPIO 14 and 15 on some Pi, and leads elsewhere on another.
+HEADER_PORTS = {"/dev/serial0", "/dev/ttyAMA0", "/dev/ttyS0"}
 
 
 class Chip(NamedTuple):
@@ -43,6 +45,23 @@ def open_header(section: str) -> Chip:
         headers = [_only_chip(section, list(chips.values()))]
     number, label = headers[0]
     return Chip(lgpio, lgpio.gpiochip_open(number), number, label)
+
+
+def serial_device(port: str, root: Path = Path("/")) -> str:
+    """The device to open for a port's name. On a Pi, all of HEADER_PORTS mean the header."""
+    try:
+        board = (root / "proc/device-tree/compatible").read_bytes()
+    except OSError:
+        return port
+    if port not in HEADER_PORTS or b"raspberrypi," not in board:
+        return port
+    # A Pi 5 gives the name serial0 to its debug connector.
+    device = root / ("dev/ttyAMA0" if b"brcm,bcm2712" in board else "dev/serial0")
+    if not device.exists():
+        raise FacelatchError(
+            f"{port}: the UART on GPIO 14 and 15 is off. Start the service once, and reboot."
+        )
+    return str(device.resolve())
 
 
 def _only_chip(section: str, chips: list[tuple[int, str]]) -> tuple[int, str]:

@@ -110,6 +110,12 @@ class Pins:
     def shut(self) -> bool | None:
         return self._grounded(self._settings.sensor_pin)
 
+    @property
+    def fire(self) -> bool | None:
+        """Whether the fire alarm is sounding."""
+        grounded = self._grounded(self._settings.fire_alarm_pin)
+        return None if grounded is None else grounded == (self._settings.fire_alarm_active == "low")
+
     def drive(self, unlocked: bool, light: bool = False, buzzer: bool = False) -> None:
         """To stay unlocked, call again within LEASE_SECONDS."""
         settings, chip = self._settings, self._chip

@@ -9,6 +9,7 @@ from typing import Any
 
 import serial
 
+from edge_runtime.door.gpio import serial_device
 from edge_runtime.errors import FacelatchError
 from edge_runtime.log.events import encode
 from edge_runtime.outputs.outbox import Outbox
@@ -22,8 +23,9 @@ _BUFFER_BITS = 4096 * 10
 @contextmanager
 def open_port(settings: SerialSettings) -> Iterator[Any]:
     timeout = 1 + _BUFFER_BITS / settings.baud
+    device = serial_device(settings.port)
     try:
-        with serial.serial_for_url(settings.port, settings.baud, write_timeout=timeout) as port:
+        with serial.serial_for_url(device, settings.baud, write_timeout=timeout) as port:
             yield port
     except serial.SerialTimeoutException as error:
         raise FacelatchError(

@@ -2,13 +2,15 @@
 
 from pathlib import Path
 
+from msgspec.structs import astuple
+
+from edge_runtime.door.gpio import HEADER_PORTS
 from edge_runtime.errors import FacelatchError
 from edge_runtime.files import write_atomically
 from edge_runtime.settings.model import Settings
 from firmware_config.pi.boards import Board
 
 BOOT_SETTINGS = "facelatch-boot.txt"
-_HEADER_PORTS = {"/dev/serial0", "/dev/ttyAMA0", "/dev/ttyS0"}
 _SERIAL_CONSOLES = ("console=serial0", "console=ttyAMA0", "console=ttyS0")
 _MEMORY_CGROUP = "cgroup_enable=memory"
 _UART_PINS, _I2C_PINS = {14, 15}, {2, 3}
@@ -54,13 +56,13 @@ def apply_boot_settings(boot: Path, board: Board, settings: Settings) -> bool:
 
 
 def _uses_header_uart(settings: Settings) -> bool:
-    return settings.serial is not None and settings.serial.port in _HEADER_PORTS
+    return any(getattr(section, "port", None) in HEADER_PORTS for section in astuple(settings))
 
 
 def _pins(settings: Settings) -> set[int]:
-    return set(settings.door.pins.values()) if settings.door else set()
+    return {pin for section in astuple(settings) for pin in getattr(section, "pins", {}).values()}
 
 
 def _require_free(settings: Settings, pins: set[int], user: str) -> None:
     if taken := pins & _pins(settings):
-        raise FacelatchError(f"[door]: GPIO {min(taken)} is needed by {user}. Choose another pin.")
+        raise FacelatchError(f"GPIO {min(taken)} is needed by {user}. Choose another pin.")

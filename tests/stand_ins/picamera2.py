@@ -6,6 +6,7 @@ while there is no link. A folder without frames is a loose cable. $SCENE.frames 
 
 import os
 import time
+from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -17,6 +18,11 @@ SCENE = Path(os.environ["SCENE"])
 
 class Picamera2:
     count = 0
+    sensor_resolution = (3280, 2464)
+
+    @staticmethod
+    def global_camera_info():
+        return [{"Model": "imx219", "Num": 0}]
 
     def create_video_configuration(self, main, *, controls, **_):
         self._shape, self._fps = (*main["size"][::-1], 3), controls["FrameRate"]
@@ -30,7 +36,8 @@ class Picamera2:
         time.sleep(1 / self._fps)
         Picamera2.count += 1
         if self.count % 100 == 0:
-            SCENE.with_suffix(".frames").write_text(str(self.count))
+            with suppress(OSError):
+                SCENE.with_suffix(".frames").write_text(str(self.count))
         image = self._picture()
         # A sensor never sends the same frame twice.
         image[0, :8, 0] = list(self.count.to_bytes(8))
