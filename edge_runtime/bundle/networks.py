@@ -1,10 +1,17 @@
 """ONNX Runtime sessions, each loaded once however many bundles hold its graph."""
 
+import math
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import get_args
 from weakref import WeakValueDictionary
 
+import numpy as np
 import onnxruntime
 
-from edge_runtime.arrays import Array
+from edge_runtime.arrays import Array, Arrays
+from edge_runtime.bundle.archive import Bundle
 from edge_runtime.bundle.contents import Contents
 from edge_runtime.bundle.manifest import Precision
 
@@ -18,31 +25,85 @@ class Network:
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         options.enable_cpu_mem_arena = False
         options.log_severity_level = 4
-        self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
-        # The session keeps the file only to change provider, which would double its memory.
+        with _as_file(graph) as model:
+            self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
         self._session.disable_fallback()
-        self._session._model_bytes = None
 
     def __call__(self, **inputs: Array) -> list[Array]:
         outputs: list[Array] = self._session.run(None, inputs)
         return outputs
 
+    def example_inputs(self) -> Arrays:
+        """Made-up pixels, for a graph whose inputs have fixed shapes."""
+        kinds = {"tensor(uint8)": np.uint8, "tensor(float)": np.float32}
+        return {
+            each.name: np.resize(np.arange(251), each.shape).astype(kinds[each.type])
+            for each in self._session.get_inputs()
+        }
+
+
+@contextmanager
+def _as_file(graph: bytes) -> Iterator[str | bytes]:
+    """A session keeps the bytes that it is given, but of a file only the name. This file is in
+    memory, since a graph may hold templates. Desktops without such files can spare the memory."""
+    if not hasattr(os, "memfd_create"):
+        yield graph
+        return
+    with os.fdopen(os.memfd_create("graph"), "wb") as file:
+        file.write(graph)
+        file.flush()
+        yield f"/proc/self/fd/{file.fileno()}"
+
+
+def forms(contents: Contents) -> dict[str, list[str]]:
+    """Each job's graphs: `JOB.onnx` and any `JOB.FORM.onnx`. They differ only in speed and size."""
+    jobs: dict[str, list[str]] = {}
+    for name in contents.members:
+        if name.endswith(".onnx"):
+            jobs.setdefault(name.partition(".")[0], []).append(name)
+    return jobs
+
 
 class Networks:
-    """Hands out a bundle's graphs. Keep one for the life of the process."""
+    """Hands out a bundle's graphs. Keep one for the life of the process.
 
-    def __init__(self, threads: int = 1, precision: Precision = "int8") -> None:
+    Of a job's forms it takes the fastest by `timings`, in milliseconds by member name. `precision`
+    rules out the other precision. Without one, a precision must fit `memory_mib`.
+    """
+
+    def __init__(
+        self,
+        threads: int = 1,
+        precision: Precision | None = None,
+        timings: Mapping[str, float] = {},
+        memory_mib: float = math.inf,
+    ) -> None:
         self.threads = threads
-        self.precision = precision
+        self._precision = precision
+        self._timings = timings
+        self._memory_mib = memory_mib
         self._loaded: WeakValueDictionary[str, Network] = WeakValueDictionary()
 
     def get(self, contents: Contents, job: str) -> Network:
-        """The graph `JOB.PRECISION.onnx`, or `JOB.onnx` where there is no choice."""
-        name = f"{job}.{self.precision}.onnx"
-        if name not in contents.members:
-            name = f"{job}.onnx"
+        name = self.form(contents, job)
         digest = contents.members[name].sha256
         network = self._loaded.get(digest)
         if network is None:
             network = self._loaded[digest] = Network(contents.read(name), self.threads)
         return network
+
+    def form(self, contents: Contents, job: str) -> str:
+        """The name of the member to run."""
+        usual = f"{job}.{self._precision or 'int8'}.onnx"
+        usual = usual if usual in contents.members else f"{job}.onnx"
+        unfit = tuple(
+            f".{each}.onnx" for each in get_args(Precision) if not self._may(contents, each)
+        )
+        others = [name for name in forms(contents).get(job, []) if not name.endswith(unfit)]
+        return min([usual, *others], key=lambda name: self._timings.get(name, math.inf))
+
+    def _may(self, contents: Contents, precision: Precision) -> bool:
+        if self._precision:
+            return precision == self._precision
+        needs = contents.manifest.memory_mib if isinstance(contents, Bundle) else {}
+        return needs.get(precision, math.inf) <= self._memory_mib

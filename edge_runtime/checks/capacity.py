@@ -1,30 +1,26 @@
 """Testing the bundle, and whether this board has the memory, disk and speed for it."""
 
 import shutil
-import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import get_args
 
 from edge_runtime.bundle.archive import Bundle
-from edge_runtime.bundle.manifest import Precision
 from edge_runtime.bundle.memory import require_fit
 from edge_runtime.bundle.networks import Networks
 from edge_runtime.checks.finding import Finding
 from edge_runtime.host.system import available_mib
+from edge_runtime.host.tuning import door_networks, time_forms
 from edge_runtime.limits import MIB
 from edge_runtime.log.database import LOG_FILE
 from edge_runtime.log.review import verify
-from edge_runtime.pipeline.parts import Parts, self_test
-from edge_runtime.service.loop import tested_parts
+from edge_runtime.pipeline.parts import Parts
 from edge_runtime.service.monitor import bundle_trouble
 from edge_runtime.settings.model import Settings
 from edge_runtime.updates.status import serial_text
 from edge_runtime.updates.store import Active
 
 _CGROUPS = Path("/sys/fs/cgroup/cgroup.controllers")
-_TIMED_PASSES = 5
 _WORTH_SWITCHING = 0.85
 
 
@@ -69,25 +65,17 @@ def check_log(settings: Settings) -> Iterator[Finding]:
 
 
 def check_networks(settings: Settings, bundle: Bundle) -> Iterator[Finding]:
-    """Which arithmetic is faster depends on the board."""
-    chosen = settings.recognition.networks
-    if not any(name.endswith(f".{chosen}.onnx") for name in bundle.members):
-        yield Finding("ok", f"one pass takes {_pass_ms(bundle, settings, chosen):.1f} ms")
-        return
-    times = {kind: _pass_ms(bundle, settings, kind) for kind in get_args(Precision)}
-    both = " and ".join(f"{ms:.1f} ms with {kind}" for kind, ms in times.items())
-    yield Finding("ok", f"one pass takes {both}; {chosen} is in use")
-    best = min(times, key=times.__getitem__)
-    if times[best] < _WORTH_SWITCHING * times[chosen]:
-        needed = bundle.manifest.memory_mib[best]
-        yield Finding("warn", f'networks = "{best}" is faster here, and needs {needed} MiB')
-
-
-def _pass_ms(bundle: Bundle, settings: Settings, precision: Precision) -> float:
-    parts = tested_parts(bundle, Networks(settings.recognition.threads, precision))
-    times = []
-    for _ in range(_TIMED_PASSES):
-        start = time.perf_counter()
-        self_test(parts)
-        times.append(time.perf_counter() - start)
-    return 1000 * min(times)
+    """Which form of a network is fastest depends on the board."""
+    recognition = settings.recognition
+    timings, networks = time_forms(bundle, recognition.threads), door_networks(settings)
+    fastest = Networks(timings=timings, memory_mib=recognition.budget.memory_mib)
+    if not timings:
+        yield Finding("ok", "each has a single form")
+    for job in sorted({name.partition(".")[0] for name in timings}):
+        used, best = networks.form(bundle, job), fastest.form(bundle, job)
+        if timings[best] < _WORTH_SWITCHING * timings[used]:
+            advice = "Delete the networks setting, and run" if recognition.networks else "Run"
+            times = f"{timings[used]:.1f} ms, and {best} {timings[best]:.1f}"
+            yield Finding("warn", f"{used} takes {times}. {advice} facelatch-edge tune.")
+        else:
+            yield Finding("ok", f"{used} takes {timings[used]:.1f} ms")
