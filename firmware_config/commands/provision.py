@@ -6,26 +6,37 @@ from pathlib import Path
 
 import msgspec
 from cryptography import x509
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from edge_runtime.bundle.archive import open_bundle
 from edge_runtime.command_line import say
 from edge_runtime.decision.access import Access
 from edge_runtime.errors import FacelatchError
+from edge_runtime.files import write_atomically
 from edge_runtime.settings.file import check_settings, read_table
 from edge_runtime.settings.model import Settings
 from export.keys import add_key_argument, load_signing_key
-from firmware_config.broker.address import ADDRESS_FORM, add_ca_argument, broker_settings
-from firmware_config.broker.register import Register
 from firmware_config.flashing.card import flash_card
 from firmware_config.flashing.checks import require_acceptable
+from firmware_config.fleet.address import ADDRESS_FORM, add_ca_argument, broker_settings
+from firmware_config.fleet.register import Register
 from firmware_config.pi import places
 from firmware_config.pi.boards import BOARDS
 from firmware_config.pi.boot import apply_boot_settings, boot_settings
-from firmware_config.provisioning.door_file import PATHS, Table, board_table, merged
-from firmware_config.provisioning.kit import first_status, kit_files, write_kit
+from firmware_config.provisioning import mosquitto
+from firmware_config.provisioning.kit import (
+    PATHS,
+    Table,
+    board_table,
+    first_status,
+    kit_files,
+    merged,
+    write_kit,
+)
 
 # As wired in docs/install.md. The Pi's own pull keeps each of these locked while it powers up.
 _RELAY_PINS = {"high": 17, "low": 5}
+_CA_FILES = {"mqtt": places.BROKER_CA, "camera": places.CAMERA_CA}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -52,7 +63,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     target, board = arguments.target, BOARDS[arguments.board]
     key = load_signing_key(arguments.key)
-    settings, extras = _settings(arguments)
+    settings, extras = _settings(arguments, key)
     # Every check comes before the first write.
     boot_settings(board, settings)
     bundle = open_bundle(arguments.bundle) if arguments.bundle else None
@@ -64,6 +75,7 @@ def run(arguments: argparse.Namespace) -> int:
                 f"{arguments.bundle}: no rule lets anyone through a door named {settings.name!r}. "
                 "Correct --name, or add the door to rules.toml and train again."
             )
+    register = Register(arguments.key, settings.mqtt.address) if settings.mqtt else None
     if not target.parent.is_dir():
         raise FacelatchError(f"{target}: {target.parent} does not exist. Is the card mounted?")
 
@@ -71,14 +83,18 @@ def run(arguments: argparse.Namespace) -> int:
     apply_boot_settings(target, board, settings)
     if bundle:
         flash_card(arguments.bundle, bundle, target)
-    if settings.mqtt:
-        Register(arguments.key, settings.mqtt.address).add([settings.name])
+    if register:
+        register.add([settings.name])
 
     say(f"Wrote the kit for {settings.name!r}, a {board.title}, to {target / places.KIT}.")
     if settings.door is None:
         say("It has no relay, so it will report faces and unlock nothing. See --relay.")
     if bundle is None:
         say("It has no bundle. Give it one with 'facelatch flash'.")
+    own_login = mosquitto.door_login(key, settings.name)
+    if register and settings.mqtt and settings.mqtt.username == own_login.username:
+        folder = _write_broker_files(Path(f"{arguments.key}.mosquitto"), key, register.names)
+        say(f"Its broker login is in Mosquitto's files in {folder}. Copy them to the broker.")
     if (target / "config.txt").exists():
         say(f"Start the Pi from the card and run: sudo sh {places.BOOT / places.KIT}/install.sh")
     else:
@@ -86,25 +102,29 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _settings(arguments: argparse.Namespace) -> tuple[Settings, dict[str, bytes]]:
+def _settings(
+    arguments: argparse.Namespace, key: Ed25519PrivateKey
+) -> tuple[Settings, dict[str, bytes]]:
     """The checked settings, and the files that they call for."""
     own = read_table(arguments.settings) if arguments.settings else {}
     table = merged(board_table(BOARDS[arguments.board]), own, _flags(arguments, own), PATHS)
     if "name" not in table:
         raise FacelatchError("the door has no name. Give it one with --name.")
-    settings = check_settings(table, arguments.settings or "the options")
-    extras = {}
-    if settings.mqtt and (ca_file := arguments.ca_file or settings.mqtt.ca_file):
-        folder = Path() if arguments.ca_file else arguments.settings.parent
-        extras[places.BROKER_CA] = _certificates(folder / Path(ca_file).expanduser())
-        installed = str(places.SETTINGS_DIR / places.BROKER_CA)
-        mqtt = msgspec.structs.replace(settings.mqtt, ca_file=installed)
-        settings = msgspec.structs.replace(settings, mqtt=mqtt)
+    origin = arguments.settings or "the options"
+    settings = check_settings(table, origin)
+    table, extras = msgspec.to_builtins(settings), {}
+    if settings.mqtt and not settings.mqtt.username:
+        table["mqtt"] |= mosquitto.door_login(key, settings.name)._asdict()
+    for section, name in _CA_FILES.items():
+        if ca_file := table.get(section, {}).get("ca_file"):
+            folder = arguments.settings.parent if arguments.settings else Path()
+            extras[name] = _certificates(folder / Path(ca_file).expanduser())
+            table[section]["ca_file"] = str(places.SETTINGS_DIR / name)
     if host := arguments.time_server:
         if not re.fullmatch(r"[\w.:-]+", host, re.ASCII):
             raise FacelatchError(f"{host}: not a time server. Give its host name or address.")
         extras[places.TIME_SERVER] = f"[Time]\nNTP={host}\n".encode()
-    return settings, extras
+    return check_settings(table, origin), extras
 
 
 def _flags(arguments: argparse.Namespace, own: Table) -> Table:
@@ -116,7 +136,9 @@ def _flags(arguments: argparse.Namespace, own: Table) -> Table:
         polarity = {"door": {"relay_active": arguments.relay}}
         table |= merged(pin, {"door": own.get("door", {})}, polarity)
     if arguments.broker:
-        table["mqtt"] = msgspec.to_builtins(broker_settings(arguments.broker, arguments.ca_file))
+        table["mqtt"] = msgspec.to_builtins(broker_settings(arguments.broker))
+    if arguments.ca_file and ("mqtt" in table or "mqtt" in own):
+        table = merged(table, {"mqtt": {"ca_file": str(arguments.ca_file.expanduser().absolute())}})
     return table
 
 
@@ -127,3 +149,14 @@ def _certificates(path: Path) -> bytes:
     except ValueError:
         raise FacelatchError(f"{path}: not a certificate. Name the CA's, in PEM form.") from None
     return data
+
+
+def _write_broker_files(folder: Path, key: Ed25519PrivateKey, doors: list[str]) -> Path:
+    """For all of the site's doors. They stay on the desktop: a card holds only its own login."""
+    logins = mosquitto.desktop_login(key), mosquitto.home_assistant_login(key)
+    listed = "".join(f"{login.username} {login.password}\n" for login in logins)
+    for name, data in (
+        mosquitto.broker_files(key, doors) | {"logins.txt": listed.encode()}
+    ).items():
+        write_atomically(folder / name, data, 0o600)
+    return folder

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-from edge_runtime.bundle.manifest import Precision
-
 
 @dataclass(frozen=True)
 class Board:
@@ -15,8 +13,6 @@ class Board:
     # The config.txt lines that put a full UART on GPIO 14 and 15, as /dev/ttyAMA0.
     uart: tuple[str, ...]
     has_real_time_clock: bool = False
-    # Float may be faster before the Pi 5, but no board has been timed.
-    networks: Precision = "int8"
 
 
 _UART_FROM_BLUETOOTH = ("enable_uart=1", "dtoverlay=disable-bt")

@@ -18,10 +18,10 @@ fail() {
 [ -d /boot/firmware ] || fail "/boot/firmware is missing. Use Raspberry Pi OS Bookworm or Trixie."
 [ -f "$kit/door.toml" ] || [ -f "$etc/door.toml" ] || fail "the kit has no door.toml. Run 'facelatch provision' again."
 
-# The camera and GPIO libraries must match the system's, so they come from apt.
+# The camera, GPIO and input libraries must match the system's, so they come from apt.
 apt-get update
 DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends \
-    python3-venv python3-numpy python3-picamera2 python3-lgpio
+    python3-venv python3-numpy python3-picamera2 python3-lgpio python3-evdev
 /usr/bin/python3 -m venv --system-site-packages "$venv"
 
 # apt's picamera2 breaks under any NumPy but the one that it was built for.
@@ -29,15 +29,17 @@ numpy=$(/usr/bin/python3 -I -c 'import numpy; print(numpy.__version__)')
 pip_install() {
     "$venv/bin/python" -I -m pip install --no-cache-dir --only-binary :all: "$@"
 }
+upgrade=$([ -e "$venv/bin/facelatch-edge" ] && echo yes || echo no)
 pip_install --constraint "$kit/constraints.txt" "numpy==$numpy" "$kit"/facelatch-*.whl
 # Two builds may carry one version number.
-pip_install --force-reinstall --no-deps "$kit"/facelatch-*.whl
+if [ "$upgrade" = yes ]; then pip_install --force-reinstall --no-deps "$kit"/facelatch-*.whl; fi
 "$venv/bin/python" -I -c 'import edge_runtime, cv2, onnxruntime, picamera2' ||
     fail "the libraries do not load. The error above names the one at fault."
 
 id facelatch >/dev/null 2>&1 ||
     useradd --system --user-group --home-dir "$state" --shell /usr/sbin/nologin facelatch
-for group in video gpio dialout; do
+# The camera, the pins, serial ports, and USB card readers.
+for group in video gpio dialout input; do
     if getent group "$group" >/dev/null; then usermod --append --groups "$group" facelatch; fi
 done
 # Members of the group may flash over SSH.
@@ -52,7 +54,7 @@ if [ -f "$kit/door.toml" ]; then
         cp -p --backup=numbered "$etc/door.toml" "$etc/door.toml.before"
         echo "The kit's settings replace the door's, which are kept as $etc/door.toml.before."
     fi
-    for file in board trusted.pub update.key broker-ca.pem door.toml; do
+    for file in board trusted.pub update.key broker-ca.pem camera-ca.pem door.toml; do
         if [ -f "$kit/$file" ]; then install -g facelatch -m 0640 "$kit/$file" "$etc/$file"; fi
     done
     sync
@@ -82,7 +84,11 @@ else
     rm -f /etc/systemd/timesyncd.conf.d/facelatch.conf
 fi
 "$venv/bin/python" -I -m firmware_config.pi.prepare
+# Without a bundle there is nothing to time yet, and the service does it before its first run.
+rm -f "$state/networks.json"
+/usr/local/bin/facelatch-edge tune 2>/dev/null || true
 systemctl enable facelatch.service
+sync
 if [ -d /run/systemd/system ]; then systemctl try-restart --no-block facelatch.service; fi
 
 echo "Facelatch is installed. Start the door with: sudo reboot"

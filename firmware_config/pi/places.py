@@ -10,6 +10,7 @@ STATE_DIR = PurePosixPath("/var/lib/facelatch")
 KIT = "facelatch"
 BOARD = "board"
 BROKER_CA = "broker-ca.pem"
+CAMERA_CA = "camera-ca.pem"
 BUNDLE = "door.bundle"
 SETTINGS = "door.toml"
 STATUS = "status.json"

@@ -1,25 +1,53 @@
-"""The files that turn a fresh Raspberry Pi OS into a door."""
+"""The files that turn a fresh Raspberry Pi OS into a door, and the settings among them."""
 
 import re
 from importlib import resources
 from pathlib import Path
+from typing import Any
 
 import msgspec
+import tomli_w
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from edge_runtime.bundle.keys import key_hex
 from edge_runtime.files import write_atomically
+from edge_runtime.settings.camera import PI_CAMERA
 from edge_runtime.settings.model import Settings
-from edge_runtime.updates.status import BundleStatus
+from edge_runtime.updates.status import INBOX, BundleStatus
 from export.keys import update_key_text
 from firmware_config.pi import places
-from firmware_config.pi.boards import memory_limit_mib
-from firmware_config.provisioning.door_file import as_toml
+from firmware_config.pi.boards import Board, memory_limit_mib
 from firmware_config.provisioning.wheel import device_wheel
 
+Table = dict[str, Any]
+
+PATHS = {
+    "bundle": str(places.STATE_DIR / INBOX / places.BUNDLE),
+    "trusted_key": str(places.SETTINGS_DIR / places.TRUSTED_KEY),
+    "update_key": str(places.SETTINGS_DIR / places.UPDATE_KEY),
+    "state_dir": str(places.STATE_DIR),
+}
 _SECRET = {places.SETTINGS, places.UPDATE_KEY}
-_OPTIONAL = (places.BROKER_CA, places.TIME_SERVER)
+_OPTIONAL = (places.BROKER_CA, places.CAMERA_CA, places.TIME_SERVER)
+_SETTINGS_HEADING = "# After a change, run: sudo systemctl restart facelatch\n"
+
+
+def board_table(board: Board) -> Table:
+    return {
+        "camera": {"source": PI_CAMERA, "fps": board.fps},
+        "recognition": {"threads": board.threads, "memory_mib": board.memory_mib},
+    }
+
+
+def merged(*tables: Table) -> Table:
+    """Later tables win, key by key."""
+    result: Table = {}
+    for table in tables:
+        for key, value in table.items():
+            both_sections = isinstance(value, dict) and isinstance(result.get(key), dict)
+            result[key] = result[key] | value if both_sections else value
+    return result
 
 
 def first_status(settings: Settings, key: Ed25519PrivateKey) -> BundleStatus:
@@ -28,14 +56,14 @@ def first_status(settings: Settings, key: Ed25519PrivateKey) -> BundleStatus:
 
 
 def kit_files(board: str, settings: Settings, key: Ed25519PrivateKey) -> dict[str, bytes]:
-    limit = f"MemoryMax={memory_limit_mib(settings.recognition.memory_mib)}M"
+    limit = f"MemoryMax={memory_limit_mib(settings.recognition.budget.memory_mib)}M"
     texts = {
         "install.sh": _shipped("install.sh"),
         "constraints.txt": _shipped("constraints.txt"),
         "facelatch.service": re.sub("MemoryMax=.*", limit, _shipped("facelatch.service")),
         places.BOARD: f"{board}\n",
         places.UPDATE_KEY: f"{update_key_text(key)}\n",
-        places.SETTINGS: as_toml(msgspec.to_builtins(settings)),
+        places.SETTINGS: _SETTINGS_HEADING + tomli_w.dumps(msgspec.to_builtins(settings)),
     }
     wheel_name, wheel = device_wheel()
     return {

@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from importlib import metadata
 
 import pytest
 
@@ -71,6 +72,37 @@ def test_the_kit_holds_settings_keys_and_bundle(provision, site, card, monkeypat
     )
     assert not any(b"PRIVATE KEY" in path.read_bytes() for path in kit.iterdir())
     assert (kit / "door.toml").stat().st_mode & 0o077 == 0
+
+
+def test_a_camera_s_certificate_goes_with_the_kit(provision, site, card):
+    certificate, _ = write_certificate(site.folder)
+    own = f'[camera]\nsource = "rtsps://camera/1"\nca_file = "{certificate.name}"\n'
+    assert provision(settings=own + "zone = [0.25, 0, 0.75, 1]\n") == 0
+    camera = load_settings(card / "facelatch/door.toml").camera
+    assert (camera.ca_file, camera.zone) == ("/etc/facelatch/camera-ca.pem", (0.25, 0, 0.75, 1))
+    assert (card / "facelatch/camera-ca.pem").read_bytes() == certificate.read_bytes()
+
+
+def test_each_door_gets_its_own_login_and_the_broker_s_files_list_all(provision, site, card):
+    logins = []
+    for name in "Front", "back":
+        assert provision("--broker", "mqtt://broker.example", name=name) == 0
+        logins.append(load_settings(card / "facelatch/door.toml").mqtt)
+    files = {p.name: p for p in site.key.with_name(f"{site.key.name}.mosquitto").iterdir()}
+    for login in logins:
+        assert f"user {login.username}\n" in files["facelatch.acl"].read_text()
+        assert f"{login.username}:" in files["facelatch.passwords"].read_text()
+    assert logins[0].password != logins[1].password
+    assert all(path.stat().st_mode & 0o077 == 0 for path in files.values())
+    on_card = b"".join(path.read_bytes() for path in card.rglob("*") if path.is_file())
+    others = [logins[0].password, *files["logins.txt"].read_text().split()[1::2]]
+    assert [password.encode() in on_card for password in others] == [False] * 3
+
+
+def test_the_pi_runs_the_onnx_runtime_that_the_tests_do(provision, card):
+    provision()
+    pins = (card / "facelatch/constraints.txt").read_text().splitlines()
+    assert f"onnxruntime=={metadata.version('onnxruntime')}" in pins
 
 
 @pytest.mark.parametrize(
