@@ -17,7 +17,7 @@ _ORDER = re.compile(r"\((?:(?P<dmy>d+\W?m+)|m+\W?d+)\W?y+\)|\(y+\W?m+\W?d+\)")
 # What offices keep beside the names, and nobody would take for a limit.
 _HARMLESS = re.compile(
     r"e?mail(address)?|(tele|mobile)?phone(number)?|mobile|department|company|(job)?title"
-    r"|notes?|comments?|(employee|staff)(id|no|number)"
+    r"|notes?|comments?|remarks?|readme|instructions|(employee|staff)(id|no|number)"
 )
 
 

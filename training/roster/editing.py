@@ -16,13 +16,13 @@ from typing import TypedDict, Unpack, cast
 
 from edge_runtime.bundle.roster import DEFAULT_CARD_FORMAT, Person, folded
 from edge_runtime.camera.recordings import listing
-from edge_runtime.decision.credentials import hash_pin, parse_card
+from edge_runtime.decision.credentials import hash_pin
 from edge_runtime.errors import FacelatchError
 from edge_runtime.files import write_atomically
 from training.enrolment.folder import name_of
 from training.roster.columns import COLUMNS
 from training.roster.files import ROSTER_FILES, Names, site_files
-from training.roster.people import RosterFile, Row
+from training.roster.people import RosterFile, Row, card_in
 from training.roster.rules_toml import read_rules
 from training.roster.site import require_known_groups
 from training.roster.tables import Changes, CsvTable, as_text, csv_line
@@ -108,7 +108,9 @@ def set_person(
     roster = _open(people_folder)
     rows = _rows_of(roster, name) or [_new_row(people_folder, roster, name)]
     before = rows[0]
-    after = Row(before.number, dict.fromkeys(COLUMNS, "") | dict(before.cells) | cells)
+    # The row will be written in full, so it ends early only if its first day is an old one.
+    filled_up = {"valid_until": ""} if "valid_from" in cells else {}
+    after = Row(before.number, filled_up | dict(before.cells) | cells)
     _, rules_path = site_files(people_folder)
     rules = read_rules(rules_path) if rules_path else None
     card_format = rules.card_format if rules else DEFAULT_CARD_FORMAT
@@ -117,7 +119,7 @@ def set_person(
     require_known_groups(where, person, rules)
     for other in roster.rows if person.card else ():
         with suppress(ValueError):
-            card = parse_card(other.cells.get("card", ""), card_format)
+            card = card_in(other.cells.get("card", ""), card_format)
             if card == person.card and other not in rows and other.name not in removed:
                 raise FacelatchError(
                     f"{where}: the card {card} belongs to {other.name!r}. Take it from them first."
@@ -218,6 +220,12 @@ def _changes(roster: RosterFile, rows: list[Row], cells: Mapping[str, str]) -> C
     added = dict(enumerate(lacking, width))
     places = roster.columns | {column: index for index, column in added.items()}
     changes = {number: added for number, row in records if added and row == roster.headings}
+    if "valid_until" in lacking:
+        # A row with a first day must reach the new column, or it would be in doubt.
+        short = {number for number, row in records if len(row) < len(roster.headings)}
+        changes |= {
+            r.number: {} for r in roster.rows if r.number in short and r.cells.get("valid_from")
+        }
     new = {places[column]: text for column, text in cells.items() if column in places}
     return changes | {row.number: new for row in rows}
 

@@ -45,10 +45,11 @@ class RosterFile:
                 )
         # Pages pasted together repeat the headings.
         self._records = [record for record in records if record[1] != self.headings]
-        self.rows = [
+        rows = (
             Row(number, {name: cells[i] for name, i in self.columns.items() if i < len(cells)})
             for number, cells in self._records
-        ]
+        )
+        self.rows = [row for row in rows if any(row.cells.values())]
 
     @staticmethod
     def open(path: Path) -> "RosterFile":
@@ -98,7 +99,7 @@ class RosterFile:
     def _person(self, row: Row, card_format: CardFormat) -> Person:
         for column, cell in row.cells.items():
             if isinstance(cell, Unreadable):
-                raise ValueError(f"{column} {cell}.")
+                raise ValueError(f"{column} {cell.cause}.")
         if not row.name:
             raise ValueError("has no name. Fill it in, or delete the row.")
         cells = {column: cell for column, cell in row.cells.items() if cell.lower() not in _NOTHING}
@@ -122,7 +123,7 @@ class RosterFile:
             from_time=from_time,
             until_time=until_time,
             hours=_hours(cells["hours"]) if "hours" in cells else None,
-            card=_card(cells["card"], card_format) if "card" in cells else "",
+            card=card_in(cells["card"], card_format) if "card" in cells else "",
             pin_hash=_pin_hash(cells["pin"], row.name) if "pin" in cells else "",
         )
 
@@ -156,7 +157,7 @@ def _hours(text: str) -> tuple[Span, ...]:
         ) from None
 
 
-def _card(text: str, card_format: CardFormat) -> str:
+def card_in(text: str, card_format: CardFormat) -> str:
     try:
         return parse_card(folded(text).lstrip("'").removesuffix(".0"), card_format)
     except ValueError as error:

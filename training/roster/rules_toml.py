@@ -36,7 +36,7 @@ _LONGEST_HOLIDAY_DAYS = 366
 
 def read_rules(path: Path) -> Rules:
     try:
-        table = tomllib.loads(read_text(path))
+        table = tomllib.loads(read_text(path).replace("\N{NO-BREAK SPACE}", " "))
     except (ValueError, RecursionError) as error:
         raise FacelatchError(
             f"{path}: {error}. Write each key once, as key = value, with text in straight quotes, "

@@ -24,7 +24,14 @@ _NOT_TEXT = re.compile(r"'*(?:[=+@＝＋＠－]|-.|(?:1?\d|2[0-3]):\d{1,4}$|\d{1
 
 
 class Unreadable(str):
-    """Stands for a cell that has no sure value. Its text is the cause and what to do."""
+    """The text of a cell that has no sure value, with the cause and what to do."""
+
+    cause: str
+
+    def __new__(cls, text: object, cause: str) -> "Unreadable":
+        cell = super().__new__(cls, text)
+        cell.cause = cause
+        return cell
 
 
 class Table(Protocol):
@@ -118,7 +125,7 @@ class CsvTable:
             lines, lambda source: self._rows(self._delimiter, True, source)
         ):
             if number not in changes:
-                if width > old_width and number > self._start and any(cells):
+                if old_width <= len(cells) < width and number > self._start:
                     raw = raw.rstrip("\r\n") + self._delimiter * (width - len(cells)) + newline
                 written.append(raw)
             elif (new := changes[number]) is not None:

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from openpyxl import load_workbook
+from openpyxl.cell import MergedCell
 from openpyxl.utils import get_column_letter, range_boundaries
 
 from edge_runtime.errors import FacelatchError
@@ -144,7 +145,9 @@ class Workbook:
     def _mark_merged(self, source: bytes) -> None:
         """One date merged over three people is stored for the first, and seems to hold for all."""
         numbers = [number for number, _ in self.records]
-        merged = Unreadable("is merged with another cell. Unmerge them, and fill in each")
+        merged = Unreadable(
+            "(merged)", "is merged with another cell. Unmerge them, and fill in each"
+        )
         for reference in set(_MERGED.findall(source)):
             bounds: Any = range_boundaries(reference.decode())
             left, top, right, bottom = bounds
@@ -165,6 +168,11 @@ class Workbook:
                         cell.value = cell.comment = cell.hyperlink = None
                 for index, text in (new or {}).items():
                     cell = sheet.cell(number, index + 1)
+                    if isinstance(cell, MergedCell):
+                        raise FacelatchError(
+                            f"{self.path}: {cell.coordinate} is merged with another cell. "
+                            "Unmerge them."
+                        )
                     cell.value = text or None
                     # As text, a name is no formula and a card no time.
                     cell.data_type, cell.number_format = "s", "@"
@@ -188,18 +196,22 @@ class Workbook:
 def _text(cell: Any) -> str:
     value = cell.value
     if cell.data_type == "f":
-        return Unreadable("is a formula without a result. Open the file in Excel and save it")
+        return Unreadable(
+            value, "is a formula without a result. Open the file in Excel and save it"
+        )
     if cell.data_type == "e":
-        return Unreadable(f"shows the error {value}. Correct it")
+        return Unreadable(value, f"shows the error {value}. Correct it")
     if cell.has_style and cell.font.strike and str(value).strip():
-        return Unreadable("is struck out, but would count. Delete it, or take the line off")
+        return Unreadable(value, "is struck out, but would count. Delete it, or take the line off")
     if isinstance(value, datetime):
         # Stored as a fraction of a day, 17:00 may come back a moment short.
         return (min(value, datetime(9999, 12, 31)) + timedelta(seconds=0.5)).isoformat(
             " ", "seconds"
         )
     if type(value) in (int, float) and abs(value) >= _EXACT_BELOW:
-        return Unreadable("has more digits than Excel keeps. Format it as Text and type it again")
+        return Unreadable(
+            value, "has more digits than Excel keeps. Format it as Text and type it again"
+        )
     if type(value) in (int, float) and value == int(value):
         digits = cell.number_format if re.fullmatch("0+", cell.number_format) else ""
         return str(int(value)).zfill(len(digits))

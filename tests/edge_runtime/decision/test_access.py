@@ -1,10 +1,22 @@
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from msgspec.structs import replace
 
-from edge_runtime.bundle.roster import Permit, Person, Rules, Span
+from edge_runtime.bundle.roster import (
+    Factors,
+    Permit,
+    Person,
+    Requirement,
+    Rules,
+    Span,
+    UnlockSchedule,
+)
 from edge_runtime.decision.access import Access
+from edge_runtime.decision.credentials import hash_pin
 from edge_runtime.reasons import Reason
 
 BERLIN = ZoneInfo("Europe/Berlin")
@@ -36,7 +48,7 @@ def at(text):
 
 
 @pytest.mark.parametrize(
-    ("name", "time", "refusal"),
+    ("name", "when", "refusal"),
     [
         ("clerk", "2027-01-04 06:59:59", Reason.OUTSIDE_HOURS),
         ("clerk", "2027-01-04 07:00", None),
@@ -61,8 +73,8 @@ def at(text):
         ("leaver", "2027-01-04 12:00", Reason.REMOVED),
     ],
 )
-def test_hours_nights_holidays_and_dates_follow_the_sites_wall_clock(name, time, refusal):
-    assert FRONT.refusal(name, at(time)) is refusal
+def test_hours_nights_holidays_and_dates_follow_the_sites_wall_clock(name, when, refusal):
+    assert FRONT.refusal(name, at(when)) is refusal
 
 
 @pytest.mark.parametrize(
@@ -103,3 +115,126 @@ def test_without_rules_everyone_may_enter_within_their_dates():
     access = Access(PEOPLE, None, "front")
     assert access.refusal("nobody", None) is None
     assert access.refusal("guest", at("2027-07-03 12:00")) is Reason.EXPIRED
+
+
+def test_own_hours_narrow_the_rules_and_need_none():
+    people = [Person("temp", ("staff",), hours=(Span((0, 5), 600, 720),))]
+    times = [at("2027-01-04 10:00"), at("2027-01-04 12:00"), at("2027-01-09 10:00"), None]
+    outside, untrusted = Reason.OUTSIDE_HOURS, Reason.CLOCK_UNTRUSTED
+    access = Access(people, RULES, "front")
+    assert [access.refusal("temp", now) for now in times] == [None, outside, outside, untrusted]
+    access = Access(people, None, "front")
+    times = [datetime(2027, 1, 4, hour).astimezone() for hour in (10, 12)] + [None]
+    assert [access.refusal("temp", now) for now in times] == [None, outside, untrusted]
+
+
+@pytest.mark.parametrize(
+    ("day", "start", "end", "first", "last"),
+    [
+        (date(2027, 1, 4), time(9), time(17), "08:00", "15:59"),
+        # 02:30 comes twice. Access does not come back, nor begin and pause.
+        (date(2027, 10, 31), time(2), time(5), "01:00", "03:59"),
+        (date(2027, 10, 31), time(1, 30), time(2, 30), "23:30", "00:29"),
+    ],
+)
+def test_a_time_of_day_gives_one_unbroken_stretch(day, start, end, first, last):
+    guest = Person("guest", ("owners",), day, day, from_time=start, until_time=end)
+    access = Access([guest], RULES, "front")
+    minutes = [at(f"{day} 00:00") + timedelta(minutes=m) for m in range(-1440, 2880)]
+    admitted = [now for now in minutes if access.refusal("guest", now) is None]
+    assert (f"{admitted[0]:%H:%M}", f"{admitted[-1]:%H:%M}") == (first, last)
+    assert admitted[-1] - admitted[0] == timedelta(minutes=len(admitted) - 1)
+
+
+def test_a_card_and_a_pin_are_one_persons():
+    ann = Person("Ann", card="1:1", pin_hash=hash_pin("1234"))
+    access = Access([ann, Person("Bob", card="1:2"), Person("Cy", card="1:2"), *PEOPLE], None, "a")
+    assert [access.holder(card) for card in ("1:1", "1:2", "1:3", "")] == [ann, None, None, None]
+    assert [access.pin_matches(name, "1234") for name in ("Ann", "Bob", "Eve")] == [1, 0, 0]
+
+
+def asking(*requirements):
+    return Access(PEOPLE[:1], replace(RULES, requirements=requirements), "front")
+
+
+def test_a_door_asks_for_all_that_applies_to_it():
+    access = asking(
+        Requirement(("*",), Factors.FACE_OR_CARD),
+        Requirement(("front",), Factors.FACE_AND_PIN, (OFFICE,), on_holidays=False, outside=True),
+        Requirement(("front",), Factors.FACE_AND_CARD, (NIGHT,)),
+        Requirement(("back",), Factors.FACE),
+    )
+    times = ["2027-01-04 12:00", "2027-01-04 19:00", "2027-03-26 12:00", "2027-01-08 23:00"]
+    assert [access.factors(at(when)).value for when in times] == [
+        *("face or card", "face and pin", "face and pin", "face and card and pin")
+    ]
+    assert access.needs_clock
+    assert access.factors_used == {"face", "card", "pin"}
+    assert (FRONT.factors(None), FRONT.factors_used) == (Factors.FACE, {"face"})
+    always = asking(Requirement(("*",), Factors.FACE_OR_CARD))
+    assert (always.factors(None), always.needs_clock) == (Factors.FACE_OR_CARD, False)
+
+
+@pytest.mark.parametrize(
+    ("factors", "enough"),
+    [
+        ("face", "f fc fp"),
+        ("face or card", "f c fc fp cp"),
+        ("face and card", "fc"),
+        ("face and pin", "fp"),
+    ],
+)
+def test_what_meets_each_requirement(factors, enough):
+    names = {"f": "face", "c": "card", "p": "pin"}
+    tries = ["", "f", "c", "p", "fc", "fp", "cp"]
+    assert [t for t in tries if Factors(factors).met_by({names[x] for x in t})] == enough.split()
+
+
+@given(
+    st.lists(st.tuples(st.sampled_from(Factors), st.sampled_from([None, (OFFICE,), (NIGHT,)]))),
+    st.integers(0, 7 * 24),
+    st.sets(st.sampled_from(["face", "card", "pin"])),
+)
+def test_an_untrusted_clock_never_asks_for_less(rules, hour, shown):
+    access = asking(*(Requirement(("front",), factors, hours) for factors, hours in rules))
+    now = at("2027-03-22 00:00") + timedelta(hours=hour)
+    assert access.factors(now).met_by(shown) or not access.factors(None).met_by(shown)
+
+
+@pytest.mark.parametrize(
+    ("hours", "now", "entry", "plain", "after_entry"),
+    [
+        (OFFICE, "2027-01-05 07:00", None, True, False),
+        (OFFICE, "2027-01-05 09:00", "2027-01-05 07:00", True, True),
+        (OFFICE, "2027-01-05 09:00", "2027-01-05 06:59", True, False),
+        (OFFICE, "2027-01-05 09:00", "2027-01-04 08:00", True, False),
+        (OFFICE, "2027-01-05 09:00", "2027-01-05 10:00", True, False),
+        (OFFICE, "2027-01-05 19:00", "2027-01-05 10:00", False, False),
+        (OFFICE, "2027-03-26 12:00", "2027-03-26 10:00", False, False),
+        (NIGHT, "2027-01-09 01:00", "2027-01-08 23:00", True, True),
+        (NIGHT, "2027-03-27 01:00", "2027-03-27 00:30", False, False),
+        (Span((3,), 1320, 1800), "2027-03-26 01:00", "2027-03-25 23:00", False, False),
+    ],
+)
+def test_a_schedule_unlocks_but_on_holidays_and_unsure_clocks(
+    hours, now, entry, plain, after_entry
+):
+    for waits, unlocked in (False, plain), (True, after_entry):
+        rules = replace(RULES, unlock_schedules=(UnlockSchedule(("front",), (hours,), waits),))
+        assert Access([], rules, "front").unlocked(at(now), entry and at(entry)) is unlocked
+        assert not Access([], rules, "front").unlocked(None, entry and at(entry))
+        assert not Access([], rules, "back").unlocked(at(now), entry and at(entry))
+
+
+def test_an_unknown_time_zone_counts_as_an_untrusted_clock():
+    always = (Span(tuple(range(7)), 0, 1440),)
+    rules = replace(
+        RULES,
+        timezone="Mars/Olympus",
+        requirements=(Requirement(("*",), Factors.FACE_OR_CARD, always),),
+        unlock_schedules=(UnlockSchedule(("*",), always),),
+    )
+    access, noon = Access(PEOPLE, rules, "front"), at("2027-01-04 12:00")
+    assert access.refusal("clerk", noon) is Reason.CLOCK_UNTRUSTED
+    assert access.refusal("owner", noon) is None
+    assert (access.factors(noon), access.unlocked(noon, None)) == (Factors.FACE, False)

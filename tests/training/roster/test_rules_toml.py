@@ -3,7 +3,7 @@ from datetime import date
 
 import pytest
 
-from edge_runtime.bundle.roster import Permit, Rules, Span
+from edge_runtime.bundle.roster import Factors, Permit, Requirement, Rules, Span, UnlockSchedule
 from edge_runtime.errors import FacelatchError
 from training.roster.hours import ALL_WEEK, parse_span
 from training.roster.rules_toml import read_rules
@@ -34,7 +34,9 @@ def read(tmp_path, text):
     return read_rules(tmp_path / "rules.toml")
 
 
-@pytest.mark.parametrize("text", [TEXT, "\ufeff" + TEXT.replace("\n", "\r\n")])
+@pytest.mark.parametrize(
+    "text", [TEXT, TEXT.replace(" =", "\u00a0="), "\ufeff" + TEXT.replace("\n", "\r\n")]
+)
 def test_reads_rules(tmp_path, text):
     assert read(tmp_path, text) == Rules(
         "America/New_York",
@@ -91,3 +93,52 @@ def test_hours(text, span):
 def test_doubtful_hours_are_refused(text):
     with pytest.raises(ValueError, match=r"^(could be|has|is not|names)"):
         parse_span(text)
+
+
+MORE = f"""card_format = 34
+{TEXT}
+[[ask]]
+doors = "Lab"
+for = "PIN + Face"
+hours = "Sat"
+[[ask]]
+doors = "*"
+for = "face or card"
+hours = "Sat"
+[[ask]]
+doors = "front"
+for = "face and card"
+outside_hours = "Sat"
+[[unlock]]
+doors = "Lobby"
+hours = ["Sat"]
+after_first_entry = true
+"""
+
+
+def test_reads_what_doors_ask_for_and_when_they_unlock(tmp_path):
+    rules, saturday = read(tmp_path, MORE), (Span((5,), 0, 1440),)
+    assert rules.requirements == (
+        Requirement(("lab",), Factors.FACE_AND_PIN, saturday, on_holidays=True),
+        Requirement(("*",), Factors.FACE_OR_CARD, saturday, on_holidays=False),
+        Requirement(("front",), Factors.FACE_AND_CARD, saturday, on_holidays=False, outside=True),
+    )
+    assert rules.unlock_schedules == (UnlockSchedule(("lobby",), saturday, True),)
+    assert (rules.card_format, rules.doors) == (34, {"front", "back", "lab", "lobby"})
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("PIN + Face", "face or PIN", "[[ask]] 1: for must be"),
+        ('for = "face or card"', "", "[[ask]] 2: for must be"),
+        ("outside_hours", 'hours = "Sun"\noutside_hours', "[[ask]] 3: outside_hours covers"),
+        ('hours = ["Sat"]', "", "[[unlock]] 1: hours must list"),
+        ("after_first_entry", "on_holidays", "It goes under [[allow]] or [[ask]]"),
+        ("= 34", "= 35", "card_format must be"),
+        ("[[unlock]]", "[[deny]]", "'deny' does not belong here"),
+    ],
+)
+def test_a_slip_in_factors_or_schedules_is_named(tmp_path, old, new, message):
+    with pytest.raises(FacelatchError, match=re.escape(message)):
+        read(tmp_path, MORE.replace(old, new))
