@@ -53,11 +53,13 @@ class Remote:
         now: Callable[[], datetime | None],
         unlock: Callable[[], None] | None,
         record_ahead: Record | None = None,
+        lockdown: Callable[[], bool] = lambda: False,
     ) -> None:
         self._path = folder / SWITCHES_FILE
         self._record = record
         self._record_ahead = record_ahead or record
         self._faults = faults
+        self._lockdown = lockdown
         self._now = now
         self._unlock = unlock
         self._refusals = Allowance(_REFUSALS_LOGGED_A_MINUTE, 60)
@@ -114,7 +116,10 @@ class Remote:
         if sent <= self._switches.last_unlock:
             return "repeated"
         self._switches.last_unlock = sent
-        return None if self._save() else "not_saved"
+        if not self._save():
+            return "not_saved"
+        # It is used up all the same, so that it cannot be sent again when the lockdown ends.
+        return "lockdown" if self._lockdown() else None
 
     def _refuse(self, command: str, reason: str) -> None:
         if self._refusals.take():

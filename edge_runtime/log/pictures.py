@@ -27,8 +27,6 @@ MAX_PICTURES = 1000
 # Each key seals one picture.
 NONCE = bytes(12)
 _PRIME = 2**255 - 19
-# The picture is this many faces wide, which leaves enough around one to enrol from it.
-_FACES_WIDE = 2.2
 _LONGEST_SIDE = 480
 _WAITING = 4
 _EXPIRY_SECONDS = 600
@@ -71,23 +69,11 @@ class Pictures:
         if self._mode != "off":
             threading.Thread(target=self._run, name="pictures", daemon=True).start()
 
-    def take(self, image: Any, box: tuple[float, float, float, float]) -> str | None:
-        """The ID for the visit's `picture` field. `box` is x, y, width and height in `image`.
-
-        It only copies the pixels. Encoding is left to a thread.
-        """
-        if self._mode == "off":
-            return None
-        x, y, width, height = box
-        reach = _FACES_WIDE * max(width, height) / 2
-        rows, columns = (
-            slice(max(int(middle - reach), 0), max(int(middle + reach), 0))
-            for middle in (y + height / 2, x + width / 2)
-        )
-        picture, pixels = secrets.token_hex(8), image[rows, columns].copy()
-        with suppress(queue.Full):
-            if pixels.size:
-                self._waiting.put_nowait((picture, pixels))
+    def take(self, pixels: Any, _box: object = None) -> str | None:
+        """The ID for the visit's `picture` field. Encoding is left to a thread."""
+        if self._mode != "off" and pixels.size:
+            with suppress(queue.Full):
+                self._waiting.put_nowait((picture := secrets.token_hex(8), pixels.copy()))
                 return picture
         return None
 
@@ -105,20 +91,23 @@ class Pictures:
 
     def _run(self) -> None:
         while True:
-            with suppress(queue.Empty):
+            try:
                 picture, pixels = self._waiting.get(timeout=_EXPIRY_SECONDS)
-                try:
-                    self._store(picture, pixels)
-                    self._faults.clear("pictures")
-                # Whatever goes wrong with a picture, the door must go on.
-                except Exception as error:
-                    advice = "Check the folder and its free space."
-                    cause = f"{self._folder / FOLDER}: a picture was not kept ({error}). {advice}"
-                    self._faults.report("pictures", cause)
+            except queue.Empty:
                 self._expire()
-                self._waiting.task_done()
                 continue
+            try:
+                self._store(picture, pixels)
+                self._faults.clear("pictures")
+            # Whatever goes wrong with a picture, the door must go on.
+            except Exception as error:
+                self._faults.report(
+                    "pictures",
+                    f"{self._folder / FOLDER}: a picture was not kept ({error}). "
+                    "Check the folder and its free space.",
+                )
             self._expire()
+            self._waiting.task_done()
 
     def _store(self, picture: str, pixels: Any) -> None:
         # Here, so that the `log` command starts without it.

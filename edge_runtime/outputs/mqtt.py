@@ -104,6 +104,7 @@ class MqttLink(Output):
         self._in_flight.clear()
         self._answers.clear()
         self._announce = True
+        self._home = home_assistant.HomeAssistant(settings, client.publish, self.outbox.last_visit)
         client.on_publish = self._on_publish
         for leaf in self._handlers:
             if leaf == "pause":
@@ -160,21 +161,18 @@ class MqttLink(Output):
         for event in self.outbox.take(room) if room else ():
             sent = self._publish_proven(client, "event", encode(event))
             self._in_flight.append((sent.mid, event["seq"], time.monotonic()))
-            if self._broker.home_assistant and (live := home_assistant.live_event(event)):
-                # At most once: no broker keeps this for a subscriber that is away.
-                client.publish(self._topic("live"), encode(live), qos=0)
+            self._home.send(event)
 
     def _send_state(self, client: Client) -> None:
         if self._announce:
             self._announce, self._last_state = False, None
-            if self._broker.home_assistant:
-                config = encode(home_assistant.discovery(self._settings))
-                client.publish(home_assistant.discovery_topic(self._settings.name), config, 1, True)
+            self._home.announce()
         health = replace(self._health(), commands=self._obeys, chain=self.outbox.heads)
         state = replace(health, **_FIGURES)
         if state != self._last_state or time.monotonic() >= self._health_due:
             self._last_state, self._health_due = state, time.monotonic() + _HEALTH_SECONDS
             self._publish_proven(client, "health", msgspec.json.encode(health), retain=True)
+        self._home.refresh()
 
     def _publish_proven(
         self, client: Client, leaf: str, payload: bytes, *, retain: bool = False

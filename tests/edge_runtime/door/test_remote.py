@@ -12,10 +12,18 @@ NOW = datetime(2027, 1, 3, 12, tzinfo=UTC)
 
 
 class Bench:
-    def __init__(self, folder, now=NOW, enabled=True):
+    def __init__(self, folder, now=NOW, enabled=True, lockdown=False):
         self.events, self.unlocks = [], []
         unlock = (lambda: self.unlocks.append(1)) if enabled else None
-        self.remote = Remote(folder, self.record, Faults(self.record), lambda: now, unlock)
+        self.remote = Remote(
+            folder,
+            self.record,
+            Faults(self.record),
+            lambda: now,
+            unlock,
+            self.record,
+            lambda: lockdown,
+        )
 
     def record(self, kind, reason, **details):
         self.events.append(reason)
@@ -40,6 +48,7 @@ def test_a_command_works_once_even_across_a_restart(tmp_path):
     ("options", "payload", "retained", "reason"),
     [
         ({"enabled": False}, command(), False, "disabled"),
+        ({"lockdown": True}, command(), False, "lockdown"),
         ({"now": None}, command(), False, "clock_untrusted"),
         ({}, command(), True, "retained"),
         ({}, command(-11), False, "expired"),
@@ -64,17 +73,32 @@ def test_a_flood_of_bad_commands_does_not_flood_the_log(tmp_path):
     assert bench.events == ["malformed"] * 10 + ["remote"]
 
 
-def test_pause_survives_a_restart_a_retained_message_and_damage(tmp_path):
-    Bench(tmp_path).remote.on_pause(b"on\n", False)
+@pytest.mark.parametrize(
+    "damage",
+    [lambda _: b"\0" * 512, lambda _: b"", lambda saved: saved.replace(b"paused", b"pauset")],
+)
+@pytest.mark.parametrize("retained", [False, True])
+def test_pause_survives_a_restart_a_retained_message_and_damage(tmp_path, retained, damage):
+    Bench(tmp_path).remote.on_pause(b"on\n", retained)
     restarted = Bench(tmp_path).remote
     restarted.on_pause(b"OFF", True)
     assert restarted.paused
-    (tmp_path / "switches.json").write_bytes(b"\0" * 512)
+    path = tmp_path / "switches.json"
+    path.write_bytes(damage(path.read_bytes()))
     damaged = Bench(tmp_path)
     assert damaged.remote.paused
     damaged.remote.on_pause(b"OFF", False)
     assert damaged.events == ["switches", "resumed", "switches"]
     assert not Bench(tmp_path).remote.paused
+
+
+@pytest.mark.parametrize("paused", [False, True])
+def test_the_switches_of_version_0_1_hold(tmp_path, paused):
+    saved = json.dumps({"paused": paused, "last_unlock": NOW.timestamp()})
+    (tmp_path / "switches.json").write_text(saved.ljust(512))
+    bench = Bench(tmp_path)
+    bench.remote.on_command(command(), False)
+    assert (bench.remote.paused, bench.events) == (paused, ["repeated"])
 
 
 @given(st.binary(max_size=80), st.integers(0, 50), st.integers(0, 9))
