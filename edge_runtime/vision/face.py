@@ -7,15 +7,24 @@ import numpy as np
 
 from edge_runtime.arrays import Array
 
+# A plain, upright face is found with this confidence or more. One that lies on its side, or is
+# upside down, with less.
+SURE = 0.9
+
 
 @dataclass(frozen=True, eq=False)
 class Face:
     """`box` is (left, top, width, height). `landmarks` is (5, 2): the eyes, the nose and the
-    corners of the mouth, image-left first. Both are float32 pixels of the frame."""
+    corners of the mouth, image-left first. Both are float32 pixels of the frame.
+
+    A rolled face's box has the size that it would have upright, about the same centre.
+    """
 
     box: Array
     landmarks: Array
     confidence: float
+    # Degrees clockwise. It is 0 for a face that is level, or nearly.
+    roll: float = 0.0
 
     @property
     def width(self) -> float:
@@ -41,7 +50,7 @@ class Face:
         shift = np.asarray(offset, np.float32)
         box = self.box * np.float32(scale)
         box[:2] += shift
-        return Face(box, self.landmarks * np.float32(scale) + shift, self.confidence)
+        return Face(box, self.landmarks * np.float32(scale) + shift, self.confidence, self.roll)
 
     def overlap(self, other: "Face") -> float:
         """Intersection over union of the two boxes."""

@@ -7,19 +7,19 @@ import numpy as np
 
 from edge_runtime.arrays import Array
 from edge_runtime.bundle.networks import Network
-from edge_runtime.vision.face import Face
-from edge_runtime.vision.warp import warp
+from edge_runtime.vision.face import SURE, Face
+from edge_runtime.vision.roll import LEVEL, read_roll
+from edge_runtime.vision.warp import around, lifted, warp
 
 _STRIDES = (8, 16, 32)
 _MIN_CONFIDENCE = 0.6
 _MAX_OVERLAP = 0.3
 # The image is shrunk until the smallest face of interest is this wide.
 _SMALLEST_SEEN = 16
-_WINDOW_PIXELS = 96
-_WINDOW_FACES = 1.5
+# A window's side, in pixels and in faces.
+_COARSE = 96, 1.5
 # Landmarks are best, above all on masked faces, from an upright face in a larger window.
-_FINE_PIXELS = 160
-_FINE_FACES = 1.8
+_FINE = 128, 1.45
 
 
 class YuNet:
@@ -33,46 +33,68 @@ class YuNet:
         return [face.moved(1 / scale) for face in self.detect(image)]
 
     def follow(self, image: Array, last: Face) -> Face | None:
-        side = _WINDOW_FACES * last.size
-        scale, corner = _WINDOW_PIXELS / side, last.centre - side / 2
-        transform = np.column_stack([np.eye(2), -corner]) * scale
-        window = warp(image, transform, (_WINDOW_PIXELS, _WINDOW_PIXELS))
-        faces = [face.moved(1 / scale, corner) for face in self.detect(window)]
-        return max(faces, key=last.overlap, default=None)
+        face = self._look(image, last, last.roll, _COARSE)
+        if face and face.confidence >= SURE and not face.roll:
+            return face
+        roll = read_roll(image, face or last)
+        if abs(roll - last.roll) < LEVEL:
+            return face
+        return _surer(face, self._look(image, face or last, roll, _COARSE))
 
     def refine(self, image: Array, face: Face) -> Face:
-        across, down = (face.landmarks[1] - face.landmarks[0]).tolist()
-        roll, scale = math.degrees(math.atan2(down, across)), _FINE_PIXELS / _FINE_FACES / face.size
-        transform: Array = cv2.getRotationMatrix2D(face.centre.tolist(), roll, scale)
-        transform[:, 2] += _FINE_PIXELS / 2 - face.centre
-        for found in self.detect(warp(image, transform, (_FINE_PIXELS, _FINE_PIXELS))):
-            if np.abs(found.centre - _FINE_PIXELS / 2).max() < found.width / 3:
-                back = cv2.invertAffineTransform(transform).astype(np.float32)
-                return Face(face.box, found.landmarks @ back[:, :2].T + back[:, 2], face.confidence)
-        return face
+        roll = read_roll(image, face)
+        found = self._look(image, face, roll, _FINE)
+        # A mask or a shadow can mislead the reading, so the detector has the last word.
+        if abs(roll - face.roll) >= LEVEL:
+            found = _surer(self._look(image, face, face.roll, _FINE), found)
+        if found is None or math.dist(found.centre, face.centre) > found.width / 3:
+            return face
+        return Face(face.box, found.landmarks, face.confidence, found.roll)
+
+    def _look(
+        self, image: Array, near: Face, roll: float, window: tuple[int, float]
+    ) -> Face | None:
+        """The face at `near`, from a window that is turned by `roll` to show it upright."""
+        pixels, faces = window
+        transform = around(near, roll, pixels, faces)
+        back = cv2.invertAffineTransform(transform).astype(np.float32)
+        turn, shift, scale = back[:, :2].T, back[:, 2], near.size * faces / pixels
+        found = []
+        for face in self.detect(warp(image, transform, (pixels, pixels))):
+            size = face.box[2:] * scale
+            box = np.concatenate([face.centre @ turn + shift - size / 2, size])
+            found.append(Face(box, face.landmarks @ turn + shift, face.confidence, roll))
+        return max(found, key=near.overlap, default=None) if len(found) != 1 else found[0]
 
     def detect(self, image: Array) -> list[Face]:
         """The faces in `image` at its own scale."""
         height, width = image.shape[:2]
         padded = np.zeros((1, 3, height + -height % 32, width + -width % 32), np.float32)
-        padded[0, :, :height, :width] = image.transpose(2, 0, 1)
+        padded[0, :, :height, :width] = lifted(image).transpose(2, 0, 1)
         outputs = self._network(input=padded)
-        boxes, landmarks, scores = [], [], []
+        boxes, scores, cells = [], [], []
         for level, stride in enumerate(_STRIDES):
-            kind, presence, box, points = (output[0] for output in outputs[level::3])
+            kind, presence, box, points = outputs[level::3]
             squared = (kind * presence).ravel()
-            hits = np.flatnonzero(squared >= _MIN_CONFIDENCE**2)
-            if not hits.size:
-                continue
-            cell = np.column_stack(np.divmod(hits, padded.shape[3] // stride)[::-1])
-            size = np.exp(box[hits, 2:]) * stride
-            boxes += np.hstack([(cell + box[hits, :2]) * stride - size / 2, size]).tolist()
-            landmarks += list((cell[:, None] + points[hits].reshape(-1, 5, 2)) * stride)
-            scores += np.sqrt(squared[hits]).tolist()
-        return [
-            Face(np.array(boxes[i], np.float32), landmarks[i].astype(np.float32), scores[i])
-            for i in cv2.dnn.NMSBoxes(boxes, scores, 0.0, _MAX_OVERLAP)
-        ]
+            # A face lights about ten cells, and plain Python is quicker for so few.
+            for hit in (squared >= _MIN_CONFIDENCE**2).nonzero()[0].tolist():
+                row, column = divmod(hit, padded.shape[3] // stride)
+                across, down, log_width, log_height = box[0, hit].tolist()
+                wide, high = math.exp(log_width) * stride, math.exp(log_height) * stride
+                left, top = (column + across) * stride - wide / 2, (row + down) * stride - high / 2
+                boxes.append((left, top, wide, high))
+                scores.append(math.sqrt(squared[hit]))
+                cells.append((points, hit, (column, row), stride))
+        faces = []
+        for index in cv2.dnn.NMSBoxes(boxes, scores, 0.0, _MAX_OVERLAP):
+            points, hit, cell, stride = cells[index]
+            landmarks = (points[0, hit].reshape(5, 2) + np.array(cell, np.float32)) * stride
+            faces.append(Face(np.array(boxes[index], np.float32), landmarks, scores[index]))
+        return faces
+
+
+def _surer(first: Face | None, second: Face | None) -> Face | None:
+    return max(filter(None, (first, second)), key=lambda face: face.confidence, default=None)
 
 
 def _shrink(image: Array, scale: float) -> Array:
