@@ -14,6 +14,8 @@ from edge_runtime.vision.warp import around, lifted, warp
 _STRIDES = (8, 16, 32)
 _MIN_CONFIDENCE = 0.6
 _MAX_OVERLAP = 0.3
+# Boxes that differ by less than this share of their width show one face.
+_SAME_FACE = 0.2
 # The image is shrunk until the smallest face of interest is this wide.
 _SMALLEST_SEEN = 16
 # A window's side, in pixels and in faces.
@@ -60,23 +62,27 @@ class YuNet:
         back = cv2.invertAffineTransform(transform).astype(np.float32)
         turn, shift, scale = back[:, :2].T, back[:, 2], near.size * faces / pixels
         found = []
-        for face in self.detect(warp(image, transform, (pixels, pixels))):
+        for face in self.detect(warp(image, transform, (pixels, pixels)), steady=window is _FINE):
             size = face.box[2:] * scale
             box = np.concatenate([face.centre @ turn + shift - size / 2, size])
             found.append(Face(box, face.landmarks @ turn + shift, face.confidence, roll))
         return max(found, key=near.overlap, default=None) if len(found) != 1 else found[0]
 
-    def detect(self, image: Array) -> list[Face]:
-        """The faces in `image` at its own scale."""
+    def detect(self, image: Array, steady: bool = False) -> list[Face]:
+        """The faces in `image` at its own scale.
+
+        A face lights about ten cells. `steady` takes the mean of their landmarks, since which of
+        them is the surest changes with the noise.
+        """
         height, width = image.shape[:2]
         padded = np.zeros((1, 3, height + -height % 32, width + -width % 32), np.float32)
         padded[0, :, :height, :width] = lifted(image).transpose(2, 0, 1)
         outputs = self._network(input=padded)
-        boxes, scores, cells = [], [], []
+        boxes, scores, cells, offsets = [], [], [], []
         for level, stride in enumerate(_STRIDES):
             kind, presence, box, points = outputs[level::3]
             squared = (kind * presence).ravel()
-            # A face lights about ten cells, and plain Python is quicker for so few.
+            # Plain Python is quicker for so few.
             for hit in (squared >= _MIN_CONFIDENCE**2).nonzero()[0].tolist():
                 row, column = divmod(hit, padded.shape[3] // stride)
                 across, down, log_width, log_height = box[0, hit].tolist()
@@ -84,12 +90,20 @@ class YuNet:
                 left, top = (column + across) * stride - wide / 2, (row + down) * stride - high / 2
                 boxes.append((left, top, wide, high))
                 scores.append(math.sqrt(squared[hit]))
-                cells.append((points, hit, (column, row), stride))
+                cells.append((column, row, stride))
+                offsets.append(points[0, hit])
+        if not boxes:
+            return []
+        places = np.array(cells, np.float32)[:, None]
+        landmarks = (np.reshape(offsets, (-1, 5, 2)) + places[..., :2]) * places[..., 2:]
         faces = []
-        for index in cv2.dnn.NMSBoxes(boxes, scores, 0.0, _MAX_OVERLAP):
-            points, hit, cell, stride = cells[index]
-            landmarks = (points[0, hit].reshape(5, 2) + np.array(cell, np.float32)) * stride
-            faces.append(Face(np.array(boxes[index], np.float32), landmarks, scores[index]))
+        for best in cv2.dnn.NMSBoxes(boxes, scores, 0.0, _MAX_OVERLAP):
+            own = landmarks[best]
+            if steady:
+                reach = _SAME_FACE * boxes[best][2]
+                same = [i for i, box in enumerate(boxes) if math.dist(box, boxes[best]) < reach]
+                own = landmarks[same].mean(axis=0)
+            faces.append(Face(np.array(boxes[best], np.float32), own, scores[best]))
         return faces
 
 
