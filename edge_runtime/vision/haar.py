@@ -92,7 +92,11 @@ def _cascade(name: str) -> cv2.CascadeClassifier:
     path = Path(cv2.data.haarcascades, f"haarcascade_{name}.xml")
     if not path.is_file():
         raise FacelatchError(f"{path}: is missing. Install opencv-python-headless 4 with pip.")
-    return cv2.CascadeClassifier(str(path))
+    # OpenCV cannot open a Windows path that is not ASCII, so it gets the text.
+    storage = cv2.FileStorage(path.read_text("latin-1"), cv2.FILE_STORAGE_MEMORY)
+    cascade = cv2.CascadeClassifier()
+    cascade.read(storage.getFirstTopLevelNode())
+    return cascade
 
 
 def _grey(image: Array) -> Array:

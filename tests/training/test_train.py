@@ -55,7 +55,7 @@ def test_residents_get_in_and_strangers_do_not(tmp_path, models, method, rate, l
 def test_a_budget_that_cannot_be_kept_never_grants_and_names_one_that_can(trained):
     result = trained(Choices("pca"))
     supported = result.bundle.recipe.calibration.supported
-    assert f"--false-accept {supported:g}" in result.notes[-1]
+    assert f"--false-accept {supported:g}" in " ".join(result.notes)
     (seen,) = visit(result, ANN[:2])
     assert (seen.granted, seen.reason, seen.nearest) == (False, Reason.UNCALIBRATED, "ann")
     assert granted(visit(trained(Choices("pca"), false_accept=supported), ANN[:2])) == ["ann"]

@@ -12,22 +12,15 @@ from edge_runtime.arrays import Array, Arrays
 from edge_runtime.camera.recordings import read_frames
 from edge_runtime.errors import FacelatchError
 from edge_runtime.vision.face import Face, Localizer
-from edge_runtime.vision.photo import find_in_photo, prominence
-from edge_runtime.vision.quality import MIN_FACE_PIXELS, SOFT, measure
-from edge_runtime.vision.warp import align
+from edge_runtime.vision.photo import find_upright, prominence
+from edge_runtime.vision.quality import MIN_FACE_PIXELS, USABLE, assess
 from training.enrolment.folder import is_clip
 from training.photos import UnreadableError, decode
 
 # A second face this prominent, beside the first, leaves it open whose photo this is.
 _GROUP_PROMINENCE = 0.67
-# Faces worse than these match other bad faces, whoever they belong to.
-_LEAST_BRIGHTNESS = 42
-_LEAST_SHARPNESS = 0.28
+# Shorter embeddings match one another, whoever they belong to.
 _LEAST_STRENGTH = 7.2
-# Faces worse than these are enrolled, and held to a higher threshold.
-_GOOD_BRIGHTNESS = 60
-_GOOD_STRENGTH = 8.5
-_GOOD_COLOUR = 1.5
 # The aligned face is about this wide, so more pixels add nothing.
 _ENOUGH_PIXELS = 80
 _CLIP_FACES = 24
@@ -59,11 +52,10 @@ class Finder:
 
     def _in_photo(self, path: Path) -> Found:
         image, shrunk = decode(path, None)
-        faces = find_in_photo(self._localizer, image)
+        image, faces = find_upright(self._localizer, image)
         if shrunk > 1 and (not faces or faces[0].width < _ENOUGH_PIXELS):
             shrink = int(faces[0].width * shrunk / _ENOUGH_PIXELS) if faces else 1
-            image, _ = decode(path, max(shrink, 1))
-            faces = find_in_photo(self._localizer, image)
+            image, faces = find_upright(self._localizer, decode(path, max(shrink, 1))[0])
         return self._judge(image, faces)
 
     def _in_clip(self, path: Path) -> Found:
@@ -74,7 +66,7 @@ class Finder:
         for seconds, frame in read_frames(path):
             if seconds - last < step:
                 continue
-            found, last = self._judge(frame, find_in_photo(self._localizer, frame)), seconds
+            found, last = self._judge(*find_upright(self._localizer, frame)), seconds
             faces += found.faces
             problems[found.problem] += 1
             if len(faces) > _CLIP_FACES:
@@ -90,23 +82,13 @@ class Finder:
         if face.width < MIN_FACE_PIXELS:
             size = f"{face.width:.0f} px wide, and needs {MIN_FACE_PIXELS}"
             return Found(problem=f"the face is too small: {size}")
-        quality = measure(align(image, face.landmarks))
-        if quality.brightness < _LEAST_BRIGHTNESS:
-            return Found(problem="the face is too dark")
-        if quality.sharpness < _LEAST_SHARPNESS:
-            return Found(problem="the face is too blurred")
+        if flaw := assess(image, face).short_of(USABLE):
+            return Found(problem=f"the picture is {flaw}")
         features = self._describe(image, face)
         # The length of an embedding, where the method has one.
-        strength = features.get("strength", math.inf)
-        if strength < _LEAST_STRENGTH:
-            return Found(problem="the face is too noisy or too much covered")
-        poor = (
-            quality.brightness < _GOOD_BRIGHTNESS
-            or quality.sharpness < SOFT
-            or strength < _GOOD_STRENGTH
-            or quality.colour < _GOOD_COLOUR
-        )
-        return Found([features | {"poor": np.array(poor)}])
+        if features.get("strength", math.inf) < _LEAST_STRENGTH:
+            return Found(problem="the face is too unclear or too much covered")
+        return Found([features | {"poor": np.array(False)}])
 
 
 def _subject(image: Array, faces: list[Face]) -> Face | None:

@@ -2,7 +2,9 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from itertools import compress
+from pathlib import Path
 
 import numpy as np
 
@@ -15,17 +17,41 @@ _LINKS = (0.42, 0.35)
 _OTHERS_ABOVE = 0.6
 _OTHERS_LEAD = 0.1
 _CHUNK = 1024
+# A file shows somebody else when it is less like the rest of its folder than this.
+_SOMEBODY_ELSE = 0.3
+# A folder holds several people when this many files, and this share of them, show somebody else.
+_MIXED = ((2, 1 / 4), (5, 1 / 10))
 
 Signatures = Callable[[Sequence[Arrays]], Array]
 
 
-def keep_own_faces(
-    photos: dict[str, list[Photo]], signatures_of: Signatures
-) -> tuple[dict[str, list[Photo]], list[Problem]]:
-    """Each person's photos without those of anybody else, and the files that were left out."""
+@dataclass(frozen=True)
+class SortedOut:
+    # Each person's photos without those of anybody else, and the files that were left out.
+    photos: dict[str, list[Photo]]
+    problems: list[Problem]
+    # The folders that hold several people, with what to do. None of their photos is kept.
+    mixed: dict[str, str]
+
+
+def is_same_person(new: list[Photo], own: list[Photo], signatures_of: Signatures) -> bool:
+    """Whether the faces of one more file show the person whom `own` shows."""
+    signatures = signatures_of([photo.features for photo in own])
+    group = _largest_group(signatures, own)
+    template = unit(signatures[group if group.any() else slice(None)].sum(axis=0))
+    return bool(
+        np.median(signatures_of([photo.features for photo in new]) @ template) >= _LINKS[-1]
+    )
+
+
+def keep_own_faces(photos: dict[str, list[Photo]], signatures_of: Signatures) -> SortedOut:
     flat = signatures_of([photo.features for own in photos.values() for photo in own])
     signatures = np.split(flat, np.cumsum([len(own) for own in photos.values()])[:-1])
     kept = [_largest_group(s, own) for s, own in zip(signatures, photos.values(), strict=True)]
+    mixed = {}
+    for (name, own), each, keep in zip(photos.items(), signatures, kept, strict=True):
+        if why := _several_people(each, own, keep):
+            mixed[name], keep[:] = why, False
     sums = np.stack([s[keep].sum(axis=0) for s, keep in zip(signatures, kept, strict=True)])
     owners = np.repeat(np.arange(len(photos)), [len(s) for s in signatures])
     rivals, rival_scores = _nearest_other(flat, owners, unit(sums))
@@ -39,7 +65,7 @@ def keep_own_faces(
         if 2 * (keep & ~theirs[rows]).sum() > keep.sum():
             keep = keep & ~theirs[rows]
         result[name] = list(compress(own, keep))
-        used = {photo.path for photo in result[name]}
+        used = {photo.path for photo in (own if name in mixed else result[name])}
         for photo, rival, is_theirs in zip(own, rivals[rows], theirs[rows], strict=True):
             if photo.path not in used:
                 used.add(photo.path)
@@ -47,7 +73,27 @@ def keep_own_faces(
                 if is_theirs:
                     why = f"looks like {names[rival]}, and not like the same person as the others"
                 problems.append(Problem(name, photo.path, why))
-    return result, problems
+    return SortedOut(result, problems, mixed)
+
+
+def _several_people(signatures: Array, photos: list[Photo], group: Array) -> str | None:
+    """Why this folder is not one person's, if it is not."""
+    if group.all():
+        return None
+    tie = not group.any()
+    # With no majority, any one photo serves to tell the others from.
+    cosines = signatures @ unit(signatures[group].sum(axis=0) + tie * signatures[0])
+    likeness: dict[Path, float] = {}
+    for photo, cosine in zip(photos, cosines.tolist(), strict=True):
+        likeness[photo.path] = max(cosine, likeness.get(photo.path, -1))
+    others = sum(cosine < _SOMEBODY_ELSE for cosine in likeness.values())
+    if not any(others >= max(least, share * len(likeness)) for least, share in _MIXED):
+        return None
+    most, *_, least = sorted(likeness, key=lambda path: -likeness[path])
+    return (
+        f"holds several people: {others} of its {len(likeness)} files, such as {least.name}, "
+        f"show somebody else than {most.name} does. Keep one person's photos in each folder."
+    )
 
 
 def _largest_group(signatures: Array, photos: list[Photo]) -> Array:

@@ -2,20 +2,27 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from edge_runtime.arrays import Arrays
-from training.enrolment.face_cache import FaceCache
+from training.enrolment.face_cache import FaceCache, digest, stamp
 from training.enrolment.faces import Finder, Found
 from training.enrolment.folder import is_media
 
 # Each thread may hold a decoded photo of 100 MB or more.
 _MOST_THREADS = 8
 
-Progress = Callable[[Iterable[Found], int], Iterable[Found]]
+Progress = Callable[[Iterable[Any], int], Iterable[Any]]
+# Why a person's file of this digest may not be used, if so.
+Barred = Callable[[str, str], str | None]
+
+
+def nothing_barred(name: str, digest: str) -> None:
+    return None
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +31,8 @@ class Photo:
 
     path: Path
     features: Arrays
+    # The SHA-256 of the file, in hex.
+    digest: str = ""
 
 
 @dataclass(frozen=True)
@@ -38,31 +47,41 @@ def read_files(
     new_finder: Callable[[], Finder],
     cache: FaceCache,
     progress: Progress,
-) -> dict[Path, Found]:
-    """What each (person, file) holds. Each thread gets a finder of its own."""
-    found, fresh = {}, []
-    for person, path in files:
-        if not path.is_file() or not is_media(path):
-            found[path] = Found(problem="not a photo or a clip")
-        elif cached := cache.get(path, stamp := cache.stamp(path)):
-            found[path] = cached
-        else:
-            fresh.append((person, path, stamp))
+    barred: Barred = nothing_barred,
+) -> Iterator[tuple[str, list[Photo] | Problem]]:
+    """What each (person, file) holds, in their order. Each thread gets a finder of its own."""
     local = threading.local()
 
-    def read(path: Path) -> Found:
+    def read(path: Path) -> tuple[str, Found]:
+        try:
+            content = digest(path)
+        except OSError as error:
+            return "", Found(problem=f"cannot be read: {error.strerror}")
+        if cached := cache.get(content):
+            return content, cached
         if not hasattr(local, "finder"):
             local.finder = new_finder()
-        result: Found = local.finder.in_file(path)
-        return result
+        return content, local.finder.in_file(path)
 
+    stamps = {path: stamp(path) for _, path in files if path.is_file() and is_media(path)}
+    known = {}
+    for path, mark in stamps.items():
+        if (content := cache.known_digest(path, mark)) and (found := cache.get(content)):
+            known[path] = content, found
+    fresh = [path for path in stamps if path not in known]
     pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS))
     try:
-        results = progress(pool.map(read, [path for _, path, _ in fresh]), len(fresh))
-        for (person, path, stamp), result in zip(fresh, results, strict=True):
-            found[path] = result
-            cache.put(person, path, stamp, result)
+        known |= zip(fresh, progress(pool.map(read, fresh), len(fresh)), strict=True)
     finally:
         pool.shutdown(cancel_futures=True)
-        cache.save()
-    return found
+        # What was read before an interruption is worth keeping too.
+        for person, path in files:
+            content, found = known.get(path) or ("", Found())
+            if content and (why := barred(person, content)):
+                known[path] = "", Found(problem=why)
+            elif content:
+                cache.put(person, path, stamps[path], content, found)
+    for person, path in files:
+        content, found = known.get(path) or ("", Found(problem="not a photo or a clip"))
+        photos = [Photo(path, features, content) for features in found.faces]
+        yield person, photos or Problem(person, path, found.problem)

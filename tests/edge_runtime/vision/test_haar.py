@@ -1,3 +1,5 @@
+import shutil
+
 import cv2
 import numpy as np
 
@@ -27,3 +29,12 @@ def test_the_eyes_are_near_bioids_labels(data):
         apart = np.inf if face is None else np.linalg.norm(face.landmarks[:2] - eyes, axis=1).max()
         errors.append(apart / np.linalg.norm(eyes[0] - eyes[1]))
     assert np.mean(np.array(errors) < 0.1) > 0.85
+
+
+def test_the_cascades_load_from_a_path_that_opencv_cannot_open(tmp_path, monkeypatch):
+    shutil.copytree(cv2.data.haarcascades, tmp_path / "Zoë 李")
+    monkeypatch.setattr(cv2.data, "haarcascades", str(tmp_path / "Zoë 李"))
+    classifier = cv2.CascadeClassifier
+    # As on Windows, where a file of such a name gives an empty cascade.
+    monkeypatch.setattr(cv2, "CascadeClassifier", lambda *path: classifier())
+    assert Haar().find(portraits()[0][0][0], 40)
