@@ -28,7 +28,7 @@ def check_relay(settings: Settings, *, pulse: bool) -> Iterator[Finding]:
         yield Finding("off", "no [door] section, so nothing is unlocked")
         return
     with closing(Pins(door)) as pins:
-        pressed, shut = pins.pressed, pins.shut
+        pressed, shut, fire = pins.pressed, pins.shut, pins.fire
         if pulse:
             pins.drive(True, light=True, buzzer=True)
             time.sleep(min(door.unlock_seconds, 1))
@@ -47,6 +47,9 @@ def check_relay(settings: Settings, *, pulse: bool) -> Iterator[Finding]:
         )
     if pressed:
         yield Finding("FAIL", "the exit button reads as pressed. Use its normally open contact.")
+    if fire:
+        advice = "If there is none, check the wiring and fire_alarm_active."
+        yield Finding("warn", f"the fire input reads an alarm, which unlocks the door. {advice}")
     if shut is False:
         yield Finding("warn", "the sensor reads the door as open. If it is shut, check the wiring.")
 

@@ -53,9 +53,9 @@ class Door:
     def _tick(self) -> None:
         """Read the contacts and renew the relay's lease. Whatever fails, the door locks."""
         try:
-            now = time.monotonic()
-            self.state.sense(now, pressed=self._pins.pressed, shut=self._pins.shut)
-            self._pins.drive(self.state.unlocked(now), *self._signals.levels(now))
+            now, pins = time.monotonic(), self._pins
+            self.state.sense(now, pressed=pins.pressed, shut=pins.shut, fire=pins.fire)
+            pins.drive(self.state.unlocked(now), *self._signals.levels(now))
         except Exception as error:
             self._failure, self._closed = error, True
             self._pins.close()

@@ -88,6 +88,19 @@ def test_a_living_door_stays_unlocked_for_longer_than_a_lease(lgpio):
         assert history() == [1]
 
 
+@pytest.mark.parametrize(("active", "alarm"), [("low", 0), ("high", 1)])
+def test_the_fire_input_holds_the_door_unlocked_while_it_is_active(lgpio, active, alarm):
+    settings = DoorSettings(RELAY, "high", 0.1, fire_alarm_pin=SENSOR, fire_alarm_active=active)
+    lgpio.apply(SENSOR, 1 - alarm)
+    with closing(Pins(settings)) as pins:
+        assert pins.fire is False
+        with closing(Door(pins, DoorState(settings, print))):
+            lgpio.apply(SENSOR, alarm)
+            wait_for(lambda: history() == [1])
+            lgpio.apply(SENSOR, 1 - alarm)
+            wait_for(lambda: history() == [1, 0])
+
+
 @pytest.mark.parametrize("times", [1, 3, 255])
 def test_a_failed_write_to_the_relay_ends_locked_and_is_reported(lgpio, times):
     with unlocked_door() as door:
