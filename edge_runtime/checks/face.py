@@ -27,7 +27,7 @@ def sight(image: Array, face: Face) -> Sighting:
     return Sighting(face, assess(image, face))
 
 
-def check_face(
+def check_sightings(
     sightings: Sequence[Sighting], least_width: float, visits: Sequence[Visit]
 ) -> Iterator[Finding]:
     if not sightings:
