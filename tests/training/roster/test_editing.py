@@ -9,7 +9,14 @@ from hypothesis import strategies as st
 from edge_runtime.bundle.roster import Person, folded
 from edge_runtime.errors import FacelatchError
 from training.enrolment.folder import name_of, person_folders
-from training.roster.editing import add_person, delete_row, read_rows, rename_row, set_person
+from training.roster.editing import (
+    add_person,
+    delete_row,
+    folder_name,
+    read_rows,
+    rename_row,
+    set_person,
+)
 from training.roster.site import read_site
 
 ROSTER = '\ufeffStaff list\r\nName;Valid from;#Desk\r\n"Ann";2097-01-02; "3\n4"\r\n;;\r\nBob;;5'
@@ -155,3 +162,8 @@ def test_any_name_stays_text_and_inside_the_folder(tmp_path_factory, typed):
     text = (people / "people.csv").read_text(encoding="utf-8")
     cells = [cell for row in csv.reader(io.StringIO(text)) for cell in row if cell != "-"]
     assert not any(cell.startswith(tuple("=+-@")) for cell in cells)
+
+
+def test_a_folders_name_is_no_path_and_otherwise_as_typed():
+    typed = ["/etc/x", "a\\b", "..", " Ann  O'Neil Jr ", "Jose\u0301"]
+    assert list(map(folder_name, typed)) == ["／etc／x", "a＼b", "．．", "Ann O'Neil Jr", "José"]
