@@ -12,13 +12,13 @@ from pathlib import Path
 import cv2
 
 from edge_runtime.bundle.keys import load_public_key
-from edge_runtime.bundle.networks import Networks
 from edge_runtime.camera.feed import open_feed
 from edge_runtime.camera.frames import Frame
 from edge_runtime.camera.recordings import mark_prepared
 from edge_runtime.command_line import say
 from edge_runtime.errors import FacelatchError
 from edge_runtime.host.system import claim_state
+from edge_runtime.host.tuning import door_networks
 from edge_runtime.service.loop import tested_parts
 from edge_runtime.settings.file import add_config_argument, load_settings
 from edge_runtime.updates.store import peek
@@ -50,7 +50,7 @@ def run(arguments: argparse.Namespace) -> int:
     saved = 0
     with claim_state(state):
         bundle, _ = peek(state, Path(settings.bundle), load_public_key(Path(settings.trusted_key)))
-        parts = tested_parts(bundle, Networks(recognition.threads, recognition.networks))
+        parts = tested_parts(bundle, door_networks(settings))
         # The clips show faces.
         os.umask(0o077)
         arguments.folder.mkdir(parents=True, exist_ok=True)
