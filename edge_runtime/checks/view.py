@@ -11,21 +11,25 @@ import cv2
 
 from edge_runtime.arrays import Array
 from edge_runtime.camera.feed import open_feed
-from edge_runtime.camera.frames import Frame
 from edge_runtime.checks.finding import Finding
 from edge_runtime.decision.visit import Visit
 from edge_runtime.files import write_atomically
 from edge_runtime.pipeline.parts import Parts
 from edge_runtime.pipeline.recognizer import Options, Recognizer
+from edge_runtime.settings.camera import WHOLE_VIEW, Zone
 from edge_runtime.settings.model import Settings
 from edge_runtime.updates.store import Active
+from edge_runtime.vision.doorstep import Doorstep
 from edge_runtime.vision.face import Face
-from edge_runtime.vision.quality import SOFT, Quality, measure
+from edge_runtime.vision.quality import MIN_FACE_PIXELS, SOFT, Quality, measure
 from edge_runtime.vision.warp import align
 
 _GOOD_LIGHT = (60, 200)
 _GOOD_FPS = 5
 _GREEN = (80, 220, 80)
+_YELLOW = (0, 220, 255)
+# Nobody stands at the same spot each time, so the advice leaves this much room.
+_LEEWAY = 0.85
 
 
 @dataclass
@@ -37,21 +41,22 @@ class View:
     faces: list[tuple[Face, Quality]] = field(default_factory=list)
     visits: list[Visit] = field(default_factory=list)
     image: Array | None = None
+    zone: Zone = WHOLE_VIEW
 
-    def add(self, frame: Frame, face: Face | None) -> None:
-        self.seconds.append(frame.seconds)
+    def note(self, image: Array, face: Face | None) -> None:
         if face is not None:
-            self.faces.append((face, measure(align(frame.image, face.landmarks))))
+            self.faces.append((face, measure(align(image, face.landmarks))))
         if face is not None or not self.faces:
-            self.image = frame.image
+            self.image = image
 
 
 def watch(settings: Settings, active: Active[Parts] | None, seconds: float) -> View:
     """Without a bundle it can tell only whether frames come."""
-    view, recognizer, spare_mib = View(), None, float("inf")
+    view, recognizer, spare_mib = View(zone=settings.camera.zone), None, float("inf")
+    options = Options.of(settings)
     if active:
         # The clock has a test of its own. This one is about the picture.
-        recognizer = Recognizer(active.loaded, Options.of(settings), lambda name: None)
+        recognizer = Recognizer(active.loaded, options, lambda name: None)
         spare_mib = settings.recognition.spare_mib(active.bundle.manifest)
     with closing(open_feed(settings.camera, spare_mib)) as feed:
         for frame in feed.frames(seconds):
@@ -61,9 +66,20 @@ def watch(settings: Settings, active: Active[Parts] | None, seconds: float) -> V
                 view.visits += recognizer.feed(frame.image, frame.seconds)
                 view.busy_ms.append(1000 * (time.perf_counter() - start))
                 faces = list(recognizer.faces.values())
-            view.add(frame, max(faces, key=lambda face: face.width, default=None))
+            view.seconds.append(frame.seconds)
+            view.note(frame.image, _subject(faces, frame.image, options.doorstep))
     view.visits += recognizer.finish() if recognizer else []
+    if active and view.image is not None and not view.faces:
+        # The door overlooks a face that is much too small, but the installer must hear of it.
+        faces = active.loaded.localizer.find(
+            view.image, options.doorstep.least_width(view.image) / 3
+        )
+        view.note(view.image, _subject(faces, view.image, options.doorstep))
     return view
+
+
+def _subject(faces: list[Face], image: Array, doorstep: Doorstep) -> Face | None:
+    return max(faces, key=lambda face: (doorstep.in_zone(face, image), face.width), default=None)
 
 
 def check_camera(view: View) -> Iterator[Finding]:
@@ -74,7 +90,7 @@ def check_camera(view: View) -> Iterator[Finding]:
     fps = (len(view.seconds) - 1) / max(view.seconds[-1] - view.seconds[0], 1e-3)
     yield Finding("ok", f"{width}x{height} at {fps:.1f} frames a second")
     if round(fps) < _GOOD_FPS:
-        yield Finding("warn", "so few frames keep visitors waiting. Add light, or lower the size.")
+        yield Finding("warn", "so few frames keep visitors waiting. Add light, or raise the rate.")
 
 
 def check_face(settings: Settings, view: View) -> Iterator[Finding]:
@@ -83,10 +99,7 @@ def check_face(settings: Settings, view: View) -> Iterator[Finding]:
             "warn", "none was seen. Stand at the door, and check rotation in a --snapshot."
         )
         return
-    width = median(face.width for face, _ in view.faces)
-    least = Options.of(settings).doorstep.least_width(view.image)
-    size = f"{width:.0f} px wide, where {least:.0f} are needed"
-    yield _judged(width >= least, size, "Move the camera closer, or lower min_face.")
+    yield from _check_place(settings, view.image, [face for face, _ in view.faces])
     light = median(quality.brightness for _, quality in view.faces)
     darkest, brightest = _GOOD_LIGHT
     yield _judged(
@@ -103,6 +116,25 @@ def check_face(settings: Settings, view: View) -> Iterator[Finding]:
     for visit in view.visits[:3]:
         outcome = " ".join(filter(None, [visit.decision, f"({visit.reason})", visit.person]))
         yield Finding("ok" if visit.granted else "warn", outcome)
+
+
+def _check_place(settings: Settings, image: Array, faces: list[Face]) -> Iterator[Finding]:
+    doorstep = Options.of(settings).doorstep
+    width, least = median(face.width for face in faces), doorstep.least_width(image)
+    size = f"{width:.0f} px wide, where {least:.0f} are needed"
+    if width >= least:
+        yield Finding("ok", size)
+    elif _LEEWAY * width >= MIN_FACE_PIXELS:
+        share = max(_LEEWAY * width / min(image.shape[:2]), 0.02)
+        advice = f"Move the camera closer, or under [recognition] set min_face = {share:.3f}."
+        yield Finding("warn", f"{size}. {advice}")
+    else:
+        larger = "use its larger stream" if settings.camera.scheme else "raise width and height"
+        yield Finding("warn", f"{size}. Move the camera closer, or {larger}.")
+    if not doorstep.in_zone(faces[-1], image):
+        across, down = faces[-1].centre / image.shape[1::-1]
+        place = f"outside the zone, at {across:.2f} across and {down:.2f} down"
+        yield Finding("warn", f"{place}. Widen the zone, which a --snapshot shows.")
 
 
 def check_speed(view: View) -> Iterator[Finding]:
@@ -123,6 +155,12 @@ def save_snapshot(view: View, path: Path) -> Iterator[Finding]:
         label = f"{width} px, light {quality.brightness:.0f}, sharpness {quality.sharpness:.2f}"
         for colour, thickness in ((0, 0, 0), 4), (_GREEN, 1):
             cv2.putText(image, label, (8, 22), cv2.FONT_HERSHEY_SIMPLEX, 0.6, colour, thickness)
+    if view.zone != WHOLE_VIEW:
+        size = image.shape[1::-1] * 2
+        left, top, right, bottom = (
+            round(z * (n - 1)) for z, n in zip(view.zone, size, strict=True)
+        )
+        cv2.rectangle(image, (left, top), (right, bottom), _YELLOW, max(len(image) // 240, 2))
     write_atomically(path, cv2.imencode(path.suffix, image)[1].tobytes(), 0o600)
     yield Finding("ok", f"saved as {path}")
 
