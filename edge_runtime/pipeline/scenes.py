@@ -21,7 +21,7 @@ from edge_runtime.pipeline.recognizer import Options, Recognizer
 from edge_runtime.reasons import Reason
 from edge_runtime.settings.camera import CameraSettings
 from edge_runtime.settings.model import Settings
-from edge_runtime.vision.photo import find_in_photo
+from edge_runtime.vision.photo import find_upright
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,8 @@ def open_recognizer(
 
 
 def _name_faces(parts: Parts, photo: Array) -> Iterator[Visit]:
-    for number, face in enumerate(find_in_photo(parts.localizer, photo), start=1):
+    photo, faces = find_upright(parts.localizer, photo)
+    for number, face in enumerate(faces, start=1):
         person = nearest = None
         evidence = Evidence(parts.thresholds)
         if parts.names:

@@ -153,9 +153,7 @@ class Doorkeeper:
             "likely_id": likely and likely.id,
             "margin": visit.margin,
             "card": visit.card,
-            "picture": None
-            if portrait is None
-            else self._pictures.take(portrait, (0, 0, *portrait.shape[1::-1])),
+            "picture": None if portrait is None else self._pictures.take(portrait),
         }
         return {
             "decision": visit.decision,

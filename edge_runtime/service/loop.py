@@ -73,7 +73,13 @@ class Service:
         unlock = door.unlock if door and settings.mqtt and settings.mqtt.remote_unlock else None
         folder = Path(settings.state_dir)
         self._remote = remote = Remote(
-            folder, journal.record, journal.faults, clock.now, unlock, journal.record_ahead
+            folder,
+            journal.record,
+            journal.faults,
+            clock.now,
+            unlock,
+            journal.record_ahead,
+            lambda: self._store.active.roster.lockdown,
         )
         self._pictures = Pictures(folder, settings.log, self._store.trusted_key, journal.faults)
         self._keeper = keeper = Doorkeeper(
