@@ -25,6 +25,10 @@ class Source:
         return self.url.rpartition("/")[2]
 
 
+_MINIFASNET = (
+    "https://raw.githubusercontent.com/minivision-ai/Silent-Face-Anti-Spoofing/"
+    "b6d5f04ad78778917853b25c778acef6d5626d15/resources/anti_spoof_models/"
+)
 SOURCES = {
     "detector": Source(
         "https://huggingface.co/opencv/face_detection_yunet/resolve/main/"
@@ -37,11 +41,18 @@ SOURCES = {
         "fb143eea07838aa532d1c95df5f69899974ea0140e1fba05e94204be13ed74ee",
     ),
     "liveness": Source(
-        "https://raw.githubusercontent.com/minivision-ai/Silent-Face-Anti-Spoofing/"
-        "b6d5f04ad78778917853b25c778acef6d5626d15/resources/anti_spoof_models/"
-        "2.7_80x80_MiniFASNetV2.pth",
+        _MINIFASNET + "2.7_80x80_MiniFASNetV2.pth",
         "a5eb02e1843f19b5386b953cc4c9f011c3f985d0ee2bb9819eea9a142099bec0",
     ),
+    "liveness_wide": Source(
+        _MINIFASNET + "4_0_0_80x80_MiniFASNetV1SE.pth",
+        "84ee1d37d96894d5e82de5a57df044ef80a58be2b218b5ed7cdfd875ec2f5990",
+    ),
+}
+_WITHOUT = {
+    "liveness": "liveness model, so it recognizes and logs, but opens a door only where liveness "
+    "is turned off",
+    "liveness_wide": "second liveness model, so more screens pass for live",
 }
 
 
@@ -80,6 +91,18 @@ def localizer_for(name: str, folder: Path | None) -> Localizer:
     if name == "haar":
         return Haar()
     return YuNet(Network(network_graphs("detector", folder)["detector.onnx"]))
+
+
+def liveness_graphs(folder: Path | None, download: bool) -> tuple[dict[str, bytes], list[str]]:
+    """The members for the liveness networks that can be had, and a note on one that cannot."""
+    graphs: dict[str, bytes] = {}
+    for job, without in _WITHOUT.items():
+        try:
+            graphs |= network_graphs(job, folder, download)
+        except ModelUnavailableError as error:
+            remedy = f"To add it, put {error.url} in the folder that --models names."
+            return graphs, [f"The bundle has no {without}. {remedy}"]
+    return graphs, []
 
 
 def network_graphs(job: str, folder: Path | None, download: bool = True) -> dict[str, bytes]:

@@ -9,10 +9,12 @@ from edge_runtime.vision.liveness import Sign
 # Longer than the identity's window, so that a print cannot wait for a lucky pair of frames.
 _MEMORY = 8
 # One frame's say is limited, however sure the network is.
-_MOST_LOG_ODDS = 8.0
+_LEAST_LOG_ODDS, _MOST_LOG_ODDS = -8.0, 4.0
 _LIVE_ABOVE = 0.25
 # A dark or blurred frame that seems fake counts against a face, but only this much.
 _POOR_LOG_ODDS = -1.0
+# A picture that hid the doorway must not win by letting it show for a moment.
+_HIDDEN_LOG_ODDS = -3.0
 
 
 class SignsOfLife:
@@ -27,11 +29,16 @@ class SignsOfLife:
             self._log_odds = deque((odds for odds in self._log_odds if odds < 0), _MEMORY)
             self._person = person
         if isinstance(sign, Reason):
+            if sign is Reason.DOORWAY_HIDDEN:
+                self._log_odds.append(_HIDDEN_LOG_ODDS)
             return sign
-        if sign.poor and sign.log_odds < 0:
-            self._log_odds.append(max(sign.log_odds, _POOR_LOG_ODDS))
-            return Reason.POOR_IMAGE
-        self._log_odds.append(max(min(sign.log_odds, _MOST_LOG_ODDS), -_MOST_LOG_ODDS))
-        if not (sign.log_odds > 0 and fmean(self._log_odds) > _LIVE_ABOVE):
+        least = _POOR_LOG_ODDS if sign.poor else _LEAST_LOG_ODDS
+        self._log_odds.append(min(max(sign.log_odds, least), _MOST_LOG_ODDS))
+        if sign.log_odds <= 0:
             return Reason.POOR_IMAGE if sign.poor else Reason.SPOOF
-        return None if sum(odds > 0 for odds in self._log_odds) >= 2 else Reason.TOO_BRIEF
+        # The best frame is left out, since it may be luck, or somebody else's.
+        others = sorted(self._log_odds)[:-1]
+        if others and fmean(others) > _LIVE_ABOVE:
+            return None
+        # This frame looks live, so it is not the one to blame.
+        return Reason.POOR_IMAGE if sign.poor and others else Reason.TOO_BRIEF

@@ -1,59 +1,129 @@
 """Whether one picture of a face shows a live person."""
 
+import math
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from edge_runtime.arrays import Array
-from edge_runtime.bundle.networks import Network
+from edge_runtime.bundle.contents import Contents
+from edge_runtime.bundle.networks import Network, Networks
 from edge_runtime.reasons import Reason
+from edge_runtime.vision.doorway import Doorway
 from edge_runtime.vision.face import Face
-from edge_runtime.vision.quality import SOFT, measure
-from edge_runtime.vision.warp import align
+from edge_runtime.vision.quality import Flaw, Quality, assess
 
-# The network was trained on this many times the face's box, and judges by the surroundings.
-_SURROUNDINGS = 2.7
-_LEAST_SURROUNDINGS = 1.55
-# With less of them in the frame, prints score higher: (surroundings, log-odds to take off).
-_HANDICAP = ((1.9, 2.4), (1.0, 0.0))
-# A print cut close to the face borrows its surroundings, but still fails in this tighter crop.
-_TIGHT = 1.5
+# The side of each network's crop, in faces. They judge by what surrounds the face.
+_CROP, _WIDE_CROP = 2.7, 4.0
+# The makers' face box is a square, centred this share of its side below the detector's.
+_LOWER = 0.07
+# The frame must be this many times the face's box, or less where the doorway vouches for it.
+_LEAST_ROOM, _LEAST_ROOM_IN_DOORWAY = 1.55, 1.35
+# Above these log-odds the second network is not worth its time.
+_SURE = 4.0
+# A print cut close to the face borrows its surroundings, but still fails in a tighter crop.
+_TIGHT_CROP = 1.5
 _TIGHT_ALLOWANCE = 0.5
-_LEAST_COLOUR = 2.0
-# In the dark or out of focus the network calls live faces fake, so the picture gets the blame.
-_LEAST_BRIGHTNESS = 50
+_DIM, _BRIGHT = 120, 200
+# Warm colours make a print look live, so a blue wall may add only this much red over blue.
+# Like the cast below, it is the logarithm of a ratio of gains.
+_MOST_WARMING = 0.3
+_MOST_GAIN = 0.5
+_CAST = 0.4
+# Fine detail against coarser along one direction: about 0.43 when sharp, 0.25 in motion.
+_SMEARED = 0.33
+# Neither a cast nor motion makes a live face look more fake than this.
+_EXCUSABLE = -5.0
 
 
 @dataclass(frozen=True)
 class Sign:
     log_odds: float
-    # Dark or blurred, which makes live faces look fake.
+    # Dark, blurred or discoloured, which makes live faces look fake.
     poor: bool = False
 
 
 class Liveness:
-    def __init__(self, network: Network) -> None:
+    """`network` is MiniFASNetV2, and `wide` is MiniFASNetV1SE, which older bundles lack."""
+
+    def __init__(self, network: Network, wide: Network | None = None) -> None:
         self._network = network
+        self._wide = wide
 
-    def sign(self, image: Array, face: Face) -> Sign | Reason:
+    def sign(self, image: Array, face: Face, doorway: Doorway | None = None) -> Sign | Reason:
         """What this frame shows, or why it cannot show a live face."""
-        room = min(image.shape[1] / face.box[2], image.shape[0] / face.box[3], _SURROUNDINGS)
-        if room < _LEAST_SURROUNDINGS:
+        doorway = doorway or Doorway()
+        room = min(image.shape[1] / face.box[2], image.shape[0] / face.box[3])
+        if room < (_LEAST_ROOM_IN_DOORWAY if doorway.known else _LEAST_ROOM):
             return Reason.TOO_CLOSE
-        quality = measure(align(image, face.landmarks))
-        poor = quality.brightness < _LEAST_BRIGHTNESS or quality.sharpness < SOFT
-        if quality.colour < _LEAST_COLOUR:
-            return Reason.POOR_IMAGE if quality.brightness < _LEAST_BRIGHTNESS else Reason.NO_COLOUR
-        log_odds = self.log_odds(image, face, float(room)) - float(np.interp(room, *_HANDICAP))
+        quality = assess(image, face)
+        if quality.grey:
+            return Reason.POOR_IMAGE if quality.flaw else Reason.NO_COLOUR
+        background = doorway.around(image, face)
+        if isinstance(background, Reason):
+            return background
+        gains, cast = _balance(background)
+        log_odds = _log_odds(self._network, _crop(image, face, _CROP) * gains)
         if log_odds > 0:
-            log_odds = min(log_odds, self.log_odds(image, face, _TIGHT) + _TIGHT_ALLOWANCE)
-        return Sign(log_odds, poor)
+            log_odds = min(log_odds, self._tight_log_odds(image, face, gains, quality))
+        if self._wide and 0 < log_odds < _SURE:
+            wide = _log_odds(self._wide, _crop(image, face, _WIDE_CROP) * gains)
+            log_odds = min(log_odds, wide)
+        excused = _EXCUSABLE < log_odds <= 0 and (cast or _smeared(image, face))
+        return Sign(log_odds, bool(quality.flaw) or excused)
 
-    def log_odds(self, image: Array, face: Face, room: float = _SURROUNDINGS) -> float:
-        size = face.box[2:] * room
-        corner = np.clip(face.centre - size / 2, 0, image.shape[1::-1] - size).clip(0)
-        (left, top), (right, bottom) = corner.astype(int), np.ceil(corner + size).astype(int)
-        crop = cv2.resize(image[top:bottom, left:right], (80, 80))
-        logits = self._network(crop=crop.transpose(2, 0, 1)[None].astype(np.float32))[0][0]
-        return float(logits[1] - np.logaddexp(logits[0], logits[2]))
+    def log_odds(self, image: Array, face: Face) -> float:
+        """The networks' sum on the picture as it is, to test that they run."""
+        crop = _crop(image, face, _CROP)
+        return sum(_log_odds(network, crop) for network in (self._network, self._wide) if network)
+
+    def _tight_log_odds(self, image: Array, face: Face, gains: Array, quality: Quality) -> float:
+        crop, allowance = _crop(image, face, _TIGHT_CROP), _TIGHT_ALLOWANCE
+        if quality.light < _DIM or quality.flaw is Flaw.NOISY:
+            # Darkness and noise fill so tight a crop, and would fail live faces.
+            crop = cv2.resize(_crop(image, face, _TIGHT_CROP, 160), crop.shape[:2])
+            gains, allowance = gains * min(_BRIGHT / max(quality.light, 1), 3), 2 * allowance
+        return _log_odds(self._network, crop * gains) + allowance
+
+
+def load_liveness(contents: Contents, networks: Networks) -> Liveness | None:
+    network, wide = (
+        networks.get(contents, job) if f"{job}.onnx" in contents.members else None
+        for job in ("liveness", "liveness_wide")
+    )
+    return Liveness(network, wide) if network else None
+
+
+def _balance(background: Array) -> tuple[Array, bool]:
+    """The BGR gains that make the background grey, and whether it was far from that."""
+    logarithms = np.log((background.mean() + 1) / (background + 1))
+    cast = bool(np.ptp(logarithms) > _CAST)
+    logarithms *= _MOST_WARMING / max(logarithms[2] - logarithms[0], _MOST_WARMING)
+    return np.exp(logarithms.clip(-_MOST_GAIN, _MOST_GAIN)).astype(np.float32), cast
+
+
+def _smeared(image: Array, face: Face) -> bool:
+    """Motion blurs one direction only, which leaves a picture's overall sharpness high."""
+    grey = cv2.cvtColor(_crop(image, face, 0.9), cv2.COLOR_BGR2GRAY).astype(np.float32)
+    grey = cv2.GaussianBlur(grey, (3, 3), 0.6)
+    return any(
+        np.diff(lines, 2, axis=0).std() < _SMEARED * (lines[2:] - lines[:-2]).std()
+        for lines in (grey, grey.T)
+    )
+
+
+def _crop(image: Array, face: Face, faces: float, pixels: int = 80) -> Array:
+    """A square of that many faces, or the largest that fits, shifted into the frame."""
+    side, (x, y) = math.sqrt(face.box[2] * face.box[3]), face.centre.tolist()
+    height, width = image.shape[:2]
+    size = max(min(round(side * faces), height, width), 1)
+    left = min(max(round(x - size / 2), 0), width - size)
+    top = min(max(round(y + _LOWER * side - size / 2), 0), height - size)
+    return cv2.resize(image[top : top + size, left : left + size], (pixels, pixels))
+
+
+def _log_odds(network: Network, crop: Array) -> float:
+    pixels = np.minimum(crop.transpose(2, 0, 1)[None], 255, dtype=np.float32, order="C")
+    logits = network(crop=pixels)[0][0]
+    return float(logits[1] - np.logaddexp(logits[0], logits[2]))

@@ -14,4 +14,9 @@ def export_members(
         graphs = export_sface(read_sface(published), reach)
         named = {f"embedder.{precision}.onnx": graph for precision, graph in graphs.items()}
         return named | {"scorer.onnx": export_cosine_scorer(normalizer)}
-    return {f"{job}.onnx": (export_yunet if job == "detector" else export_minifasnet)(published)}
+    if job == "detector":
+        return {"detector.onnx": export_yunet(published)}
+    return {
+        f"{job}.onnx": export_minifasnet(job, published),
+        f"{job}.plain.onnx": export_minifasnet(job, published, plain=True),
+    }

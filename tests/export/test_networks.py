@@ -6,7 +6,7 @@ import pytest
 from edge_runtime.arrays import unit
 from edge_runtime.bundle.networks import Network
 from edge_runtime.errors import FacelatchError
-from edge_runtime.vision.warp import align
+from edge_runtime.vision.warp import STANDARD_LANDMARKS, similarity, warp
 from export.pretrained.published import unpacked
 from export.pretrained.sface import export_sface, read_sface
 from training.demo import att_faces
@@ -45,7 +45,8 @@ def test_alignment_and_embedding_agree_with_opencv(models, pictures, tmp_path, p
         row = opencv_faces(models, picture)[0]
         crop = theirs.alignCrop(picture, row)
         # Ours differs only in averaging the pixels of a large face.
-        assert cv2.absdiff(align(picture, row[4:14].reshape(5, 2)), crop).mean() < 2.5
+        aligned = warp(picture, similarity(row[4:14].reshape(5, 2), STANDARD_LANDMARKS), (112, 112))
+        assert cv2.absdiff(aligned, crop).mean() < 2.5
         cosines.append(unit(ours(face=crop[None])[0][0]) @ unit(theirs.feature(crop)[0]))
     assert np.mean(cosines) >= least
 

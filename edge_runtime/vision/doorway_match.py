@@ -1,0 +1,161 @@
+"""How much of a known doorway shows in one frame, and whether it shows beside a face."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from edge_runtime.arrays import Array
+from edge_runtime.vision.doorway_border import find_border
+from edge_runtime.vision.doorway_view import CHIN, View, people, places
+from edge_runtime.vision.face import Face
+
+# With fewer detailed cells than this in sight, of about 768, a doorway is a bare wall.
+LEAST_DETAIL = 40
+# The share of its detail that must show. Bystanders and traffic may hide the rest.
+_LEAST_CONFIRMED = 0.2
+# A bare wall proves less, so more of it must show.
+_LEAST_BARE = 0.6
+# Below this share of confirmed detail it is worth undoing the camera's shake.
+_STEADY = 0.6
+# How far a plain cell's tones (see View.tones) may stray from what the light explains.
+_TONE_SLACK = np.array([0.9, 0.35, 0.2], np.float32)
+# The most that a lamp is taken to change a bare wall's tones.
+_LAMP = np.array([3.0, 0.45, 0.1], np.float32)
+# A change of exposure that brings out what was black or white, or hides it.
+_EXPOSURE = 0.2
+_WHITE = 200
+# The strip beside the head: its width in faces, its least cells, and how much of it must show.
+_STRIP_FACES = 0.7
+_STRIP_CELLS = 16
+_LEAST_BESIDE = 0.33
+# A new straight edge may be a door's or a van's, but then more must show.
+_LEAST_BESIDE_BORDER = 0.65
+
+
+@dataclass(frozen=True)
+class Reference:
+    """What is known of a doorway. The masks are of the view's cells."""
+
+    view: View
+    # False where the view never held still, as on leaves, or where somebody stood.
+    known: Array
+    # Where it has long been too dark to see, which is then no sign of a cover.
+    unlit: Array
+
+    @property
+    def detail(self) -> Array:
+        # Many cameras draw a line around the frame, which shows whatever is in front of them.
+        detail: Array = self.view.detailed & self.known & ~self.unlit
+        detail[0] = detail[-1] = detail[:, 0] = detail[:, -1] = False
+        return detail
+
+
+class Match:
+    """One frame against the reference. Its masks leave out the people in view."""
+
+    def __init__(self, reference: Reference, frame: Array, faces: Sequence[Face]) -> None:
+        known = reference.view
+        self._frame = frame
+        self.view = View.of(frame, known.grid)
+        self.free: Array = ~people(frame, known.grid, faces)
+        self._detail: Array = reference.detail & self.free
+        comparison = known.compared(self.view)
+        self.bare = _count(self._detail) < LEAST_DETAIL
+        share = _share(comparison.confirmed, self._detail)
+        if not self.bare and share < _STEADY:
+            steadied = self.view.steadied(known)
+            other = known.compared(steadied)
+            if _share(other.confirmed, self._detail) > max(share, _LEAST_CONFIRMED):
+                self.view, comparison = steadied, other
+        self._confirmed: Array = comparison.confirmed & self._detail
+        # Where the light is too poor for what is known to show.
+        self.faint: Array = known.detailed & ~comparison.expected
+        self.faint |= (self.view.dark & ~known.dark) | (self.view.blown & ~known.blown)
+        self._usable: Array = reference.known & self.free
+        self.unchanged: Array = comparison.unchanged
+        self._allow_for_light(reference)
+
+    @property
+    def shows(self) -> bool:
+        """Whether this is still the doorway, taken as a whole."""
+        if self.bare:
+            return _share(self.unchanged, self._usable, LEAST_DETAIL) >= _LEAST_BARE
+        return _share(self._confirmed, self._detail & ~self.faint, LEAST_DETAIL) >= _LEAST_CONFIRMED
+
+    @property
+    def too_dark(self) -> bool:
+        """Whether the light would hide most of the doorway, if it were there."""
+        return _share(self.faint, self._usable if self.bare else self._detail) > 0.5
+
+    def beside(self, face: Face) -> Array | None:
+        """The cells in which the doorway shows, if they reach the side of this head.
+
+        A picture brings its own background, which stands between the face and whatever shows of
+        the doorway at its rim. One side is enough, since a companion may hide the other.
+        """
+        if not self.shows:
+            return None
+        across, down = places(self._frame, self.view.grid, face)
+        border = find_border(self._frame, face, self.unchanged)
+        if self.bare and border.sides > 1:
+            return None
+        inside = (across > -border.left) & (across < border.right) & (down > -border.top)
+        visible = self._visible(inside)
+        rows = np.abs(down) < CHIN
+        columns = np.count_nonzero((across > across.min()) & (across < across.min() + _STRIP_FACES))
+        size = max(_count(rows) * (columns + 1), _STRIP_CELLS)
+        for side in (-1, 1):
+            cells = self._usable & rows & (side * across > 0)
+            distances = np.broadcast_to(side * across, cells.shape)[cells]
+            if len(distances) < _STRIP_CELLS:
+                continue
+            reach = np.sort(distances)[:size][-1]
+            strip = cells & (side * across <= reach)
+            if _share(visible, strip) >= (_LEAST_BESIDE_BORDER if border.sides else _LEAST_BESIDE):
+                return visible
+        return None
+
+    def _allow_for_light(self, reference: Reference) -> None:
+        """Plain cells must keep their colour too, but the exposure may hide or reveal a cell."""
+        known, now = reference.view, self.view
+        change = now.tones - known.tones
+        samples = change[self._usable & self.unchanged if self.bare else self._confirmed]
+        light = np.sort(samples, axis=0)[len(samples) // 2] if len(samples) else np.zeros(3)
+        if self.bare:
+            light = light.clip(-_LAMP, _LAMP)
+        in_tone = cv2.inRange(change, light - _TONE_SLACK, light + _TONE_SLACK) > 0
+        clipped = known.blown | known.dark | now.dark
+        clipped |= now.blown & (
+            np.minimum.reduce(cv2.split(known.colours)) > _WHITE / math.exp(light[0])
+        )
+        in_tone |= clipped & (np.abs(change[..., 0] - light[0]) < _TONE_SLACK[0])
+        self.unchanged = self.unchanged & in_tone | self._confirmed
+        if self.bare:
+            self.unchanged &= known.dark | ~now.dark
+        self.unchanged |= reference.unlit & self.faint
+        if light[0] > _EXPOSURE:
+            self._usable &= self.unchanged | ~(known.dark | now.blown)
+        elif light[0] < -_EXPOSURE:
+            self._usable &= self.unchanged | ~(known.blown | now.dark)
+
+    def _visible(self, inside: Array) -> Array:
+        """Any plain wall looks like any other, so it counts only where it adjoins known detail."""
+        visible: Array = self.unchanged & self._usable & inside
+        if self.bare:
+            return visible
+        passable = inside & self.free & (self.unchanged | ~self._usable)
+        count, regions = cv2.connectedComponents(passable.view(np.uint8), connectivity=4)
+        anchored = np.bincount(regions[self._confirmed & inside], minlength=count) >= 3
+        visible &= anchored[regions]
+        return visible
+
+
+def _count(cells: Array) -> int:
+    return int(np.count_nonzero(cells))
+
+
+def _share(cells: Array, among: Array, least: int = 1) -> float:
+    return _count(cells & among) / max(_count(among), least)
