@@ -10,10 +10,12 @@ import unicodedata
 from contextlib import closing
 from pathlib import Path
 
+import msgspec
 import pytest
 
 from edge_runtime.cli import main
-from edge_runtime.log.journal import Journal
+from edge_runtime.log.journal import Journal, load_progress
+from edge_runtime.outputs.topics import Health
 from edge_runtime.settings.outputs import LogSettings
 
 NAMES = ["Zoë", "Иван", "王芳", "O'Neil", "=1+1", "+#<b>", "a;@b", "two\nlines", "\x1b[2J\u202e"]
@@ -106,6 +108,21 @@ def test_erasing_leaves_no_trace_while_the_door_runs(folder, log):
     assert not any(b"Neil" in file.read_bytes() for file in folder.iterdir())
     assert log("--verify")[:2] == (0, "12 events are intact.\n")
     assert "Иван" in log()[1]
+
+
+def test_erasing_nobody_fails(log):
+    status, _, error = log("--erase", "Zoe")
+    assert (status, "no event names Zoe" in error) == (1, True)
+
+
+def test_a_kept_health_message_exposes_a_log_that_was_begun_anew(folder, log):
+    health = Health("front", 1, chain=load_progress(folder).heads)
+    (kept := folder / "health").write_bytes(msgspec.json.encode(health))
+    assert log("--verify", "--health", str(kept))[0] == 0
+    for name in "events.sqlite", "progress.json":
+        (folder / name).unlink()
+    Journal(folder, "front", LogSettings(), (), lambda: True).close()
+    assert (log("--verify")[0], log("--verify", "--health", str(kept))[0]) == (0, 1)
 
 
 def test_a_closed_pipe_and_a_full_disk_print_no_traceback(folder):

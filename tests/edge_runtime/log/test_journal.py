@@ -6,11 +6,13 @@ import pytest
 from msgspec.structs import replace
 
 from edge_runtime.log.journal import MAX_UNSAVED, Journal, load_progress
-from edge_runtime.log.review import read_events, verify
+from edge_runtime.log.review import erase, read_events, subject_named, verify
+from edge_runtime.log.salvage import damaged_copies
 from edge_runtime.outputs.outbox import Outbox
 from edge_runtime.settings.outputs import LogSettings
 from edge_runtime.state_files import save_state
 from tests.brokers import wait_for
+from tests.sites import no_room
 
 DAY = 86400
 
@@ -126,17 +128,63 @@ def test_a_ruined_log_is_set_aside_and_no_number_is_used_twice(tmp_path):
     assert (verdict.problems, len(verdict.notes)) == ([], 1)
 
 
-def test_the_newest_events_of_a_damaged_log_are_still_delivered(tmp_path):
+def ruin_page(folder, holding):
+    """Returns how many events were on it."""
+    data = bytearray((folder / "events.sqlite").read_bytes())
+    page = slice(start := data.index(holding) // 4096 * 4096, start + 4096)
+    count = data[page].count(b'"person": "person')
+    data[page] = b"\xff" * 4096
+    (folder / "events.sqlite").write_bytes(data)
+    return count
+
+
+@pytest.mark.parametrize("holding", [b"SQLite format", b'"person 300"', b'"person 999"'])
+def test_a_bad_page_costs_only_its_own_events(tmp_path, holding):
     fill(tmp_path, 1000, delivered=900)
-    data = bytearray((tmp_path / "events.sqlite").read_bytes())
-    page = data.index(b'"person 300"') // 4096 * 4096
-    data[page : page + 4096] = b"\xff" * 4096
-    (tmp_path / "events.sqlite").write_bytes(data)
+    lost = ruin_page(tmp_path, holding)
     with closing(open_journal(tmp_path)) as journal:
-        wait_for(lambda: journal.last_seq >= 1003)
-        events = take_all(journal)
-    assert [event["seq"] for event in of_type(events, "visit")] == list(range(901, 1001))
-    assert [event["count"] for event in of_type(events, "dropped")] == [0]
+        wait_for(lambda: journal.last_seq > 1001 and not journal.faults.current)
+        sent = {event["seq"] for event in of_type(take_all(journal), "visit")}
+    kept = {event["seq"] for event in of_type(read_events(tmp_path), "visit")}
+    assert len(kept) >= 1000 - lost > 980
+    assert sent == {seq for seq in kept if seq > 900}
+    assert verify(tmp_path).problems == []
+
+
+def test_a_second_damage_keeps_the_first_copy_and_erased_events(tmp_path):
+    fill(tmp_path, 100)
+    erase(tmp_path, subject_named(tmp_path, "person 50"))
+    copies = []
+    for holding in b'"person 10"', b'"person 80"':
+        ruin_page(tmp_path, holding)
+        copies.append((tmp_path / "events.sqlite").read_bytes())
+        open_journal(tmp_path).close()
+    assert [path.read_bytes() for path in damaged_copies(tmp_path)] == copies
+    assert [event["seq"] for event in read_events(tmp_path) if event.get("erased")] == [51]
+
+
+def test_a_damaged_log_stays_put_until_there_is_room_to_salvage_it(tmp_path):
+    fill(tmp_path, 300)
+    lost = ruin_page(tmp_path, b'"person 10"')
+    with no_room(50_000):
+        open_journal(tmp_path).close()
+    open_journal(tmp_path).close()
+    assert len(of_type(read_events(tmp_path), "visit")) >= 300 - lost
+
+
+def test_no_seq_goes_out_twice_from_a_card_that_cannot_be_written(tmp_path):
+    fill(tmp_path, 3, delivered=3)
+    sent = []
+    for room in 0, 0, 2**30:
+        with no_room(room), closing(open_journal(tmp_path)) as journal:
+            journal.record("visit", "unknown")
+            outbox = Outbox(journal, "mqtt")
+            wait_for(lambda: journal.progress.seq == journal.last_seq)
+            sent += (events := outbox.take(100))
+            outbox.confirm(events[-1]["seq"])
+            assert outbox.confirmed == events[-1].get("unsaved_seq", events[-1]["seq"])
+    assert len(of_type(sent, "visit")) == 3
+    assert len({1, 2, 3, *(event["seq"] for event in sent)}) == 3 + len(sent)
     assert verify(tmp_path).problems == []
 
 
@@ -151,11 +199,12 @@ def test_an_altered_event_is_never_sent(tmp_path):
 def test_without_a_usable_file_events_go_out_from_bounded_memory_and_are_saved_later(tmp_path):
     (tmp_path / "events.sqlite").mkdir()
     with closing(open_journal(tmp_path)) as journal:
+        journal.record("visit", "recognized", decision="granted")
         for _ in range(MAX_UNSAVED + 500):
             journal.record("door", "opened")
         events = take_all(journal)
         assert "log" in journal.faults.current
-        assert len(events) <= MAX_UNSAVED
+        assert len(events) <= MAX_UNSAVED and of_type(events, "visit")
         assert journal.progress.dropped + len(events) == journal.last_seq
         (tmp_path / "events.sqlite").rmdir()
         wait_for(lambda: not journal.faults.current)
