@@ -12,6 +12,7 @@ from pathlib import Path
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
+from msgspec.structs import replace
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
@@ -36,20 +37,24 @@ def free_port():
 
 
 def write_certificate(folder):
-    """A self-signed certificate for the loopback address, and its key."""
-    key = ec.generate_private_key(ec.SECP256R1())
-    name = x509.Name.from_rfc4514_string("CN=test broker")
-    now = datetime.now(UTC)
+    """A CA as Mosquitto's manual makes it, with no key usage, and its certificate for loopback."""
+    ca_key, key = (ec.generate_private_key(ec.SECP256R1()) for _ in range(2))
+    issuer = x509.Name.from_rfc4514_string("CN=test CA")
+
+    def sign(subject, holder, extension):
+        now = datetime.now(UTC)
+        days = now - timedelta(1), now + timedelta(1)
+        serial = x509.random_serial_number()
+        builder = x509.CertificateBuilder(issuer, subject, holder.public_key(), serial, *days)
+        return builder.add_extension(extension, critical=False).sign(ca_key, hashes.SHA256())
+
     address = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address(HOST))])
-    certificate = (
-        x509.CertificateBuilder(
-            name, name, key.public_key(), 1, now - timedelta(1), now + timedelta(1)
-        )
-        .add_extension(address, critical=False)
-        .sign(key, hashes.SHA256())
+    chain = (
+        sign(x509.Name.from_rfc4514_string("CN=test broker"), key, address),
+        sign(issuer, ca_key, x509.BasicConstraints(ca=True, path_length=None)),
     )
     pem = serialization.Encoding.PEM
-    (folder / "broker.crt").write_bytes(certificate.public_bytes(pem))
+    (folder / "broker.crt").write_bytes(b"".join(one.public_bytes(pem) for one in chain))
     (folder / "broker.key").write_bytes(
         key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
     )
@@ -57,9 +62,12 @@ def write_certificate(folder):
 
 
 class Broker:
-    """Use as a context manager. Retained messages and sessions survive `stop` and `start`."""
+    """Use as a context manager. Retained messages and sessions survive `stop` and `start`.
 
-    def __init__(self, program, folder, *, tls=False, password=None, acl=None):
+    `files` are a site's `broker_files`, made for `folder`.
+    """
+
+    def __init__(self, program, folder, *, tls=False, password=None, acl=None, files=None):
         self.program = program
         self.folder = Path(folder)
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -86,6 +94,13 @@ class Broker:
         if acl:
             (self.folder / "acl").write_text(acl)
             lines.append(f"acl_file {self.folder / 'acl'}")
+        if files:
+            for name, content in files.items():
+                (self.folder / name).write_bytes(content)
+            lines.remove("allow_anonymous true")
+            lines.append(f"include_dir {self.folder / 'conf.d'}")
+            (self.folder / "conf.d").mkdir()
+            (self.folder / "facelatch.conf").rename(self.folder / "conf.d" / "facelatch.conf")
         (self.folder / "mosquitto.conf").write_text("\n".join(lines) + "\n")
         self.settings = MqttSettings(
             HOST, self.port, password and "door", password, ca_file=ca_file and str(ca_file)
@@ -110,8 +125,12 @@ class Broker:
         self.process.terminate()
         self.process.wait()
 
-    def listen(self, pattern="#"):
-        self._listeners.append(Listener(self.settings, pattern, f"listener-{len(self._listeners)}"))
+    def login(self, login):
+        return replace(self.settings, username=login.username, password=login.password)
+
+    def listen(self, pattern="#", settings=None):
+        name = f"listener-{len(self._listeners)}"
+        self._listeners.append(Listener(settings or self.settings, pattern, name))
         return self._listeners[-1]
 
     def _accepts(self):

@@ -69,7 +69,7 @@ class Pictures:
         if self._mode != "off":
             threading.Thread(target=self._run, name="pictures", daemon=True).start()
 
-    def take(self, pixels: Any, _box: object = None) -> str | None:
+    def take(self, pixels: Any) -> str | None:
         """The ID for the visit's `picture` field. Encoding is left to a thread."""
         if self._mode != "off" and pixels.size:
             with suppress(queue.Full):

@@ -29,6 +29,8 @@ from edge_runtime.settings.model import Settings
 _IN_FLIGHT = 20
 _ANSWER_SECONDS = 10
 _HEALTH_SECONDS = 30
+# When only the chain has grown.
+_CHAIN_SECONDS = 1
 _TICK_SECONDS = 0.25
 _START_SECONDS = 2
 
@@ -69,7 +71,8 @@ class MqttLink(Output):
         self._answers: deque[tuple[int, ReasonCode]] = deque(maxlen=1000)
         self._announce = True
         self._last_state: Health | None = None
-        self._health_due = 0.0
+        self._last_chain: object = None
+        self._health_sent = 0.0
 
     def start(self) -> None:
         """Waits a moment, so that a pause sent while the door was off comes before any face."""
@@ -90,6 +93,7 @@ class MqttLink(Output):
                 self._settle()
                 self._send_state(client)
                 self._send_events(client)
+            self._last_state = None
             self._send_state(client)
 
     def _connect(self, stack: ExitStack) -> Client:
@@ -169,8 +173,10 @@ class MqttLink(Output):
             self._home.announce()
         health = replace(self._health(), commands=self._obeys, chain=self.outbox.heads)
         state = replace(health, **_FIGURES)
-        if state != self._last_state or time.monotonic() >= self._health_due:
-            self._last_state, self._health_due = state, time.monotonic() + _HEALTH_SECONDS
+        interval = _HEALTH_SECONDS if health.chain == self._last_chain else _CHAIN_SECONDS
+        if state != self._last_state or time.monotonic() >= self._health_sent + interval:
+            self._last_state, self._last_chain = state, health.chain
+            self._health_sent = time.monotonic()
             self._publish_proven(client, "health", msgspec.json.encode(health), retain=True)
         self._home.refresh()
 

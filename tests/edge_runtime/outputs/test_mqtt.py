@@ -1,3 +1,4 @@
+import ssl
 from contextlib import ExitStack, closing
 
 import pytest
@@ -5,7 +6,7 @@ from msgspec.structs import replace
 
 from edge_runtime.errors import FacelatchError
 from edge_runtime.log.journal import Journal
-from edge_runtime.outputs.client import connect
+from edge_runtime.outputs.client import connect, hang_up
 from edge_runtime.outputs.home_assistant import discovery_topic
 from edge_runtime.outputs.mqtt import MqttLink
 from edge_runtime.outputs.outbox import Outbox
@@ -113,3 +114,14 @@ def test_a_failed_connection_says_why(start_broker, change, message):
     broker = start_broker(tls=True, password="secret")
     with pytest.raises(FacelatchError, match=message):
         connect(replace(broker.settings, **change))
+
+
+def test_a_ca_without_the_extensions_that_python_3_13_wants_is_trusted(start_broker, monkeypatch):
+    def strict(**options):
+        context = usual(**options)
+        context.verify_flags |= ssl.VERIFY_X509_STRICT
+        return context
+
+    usual = ssl.create_default_context
+    monkeypatch.setattr(ssl, "create_default_context", strict)
+    hang_up(connect(start_broker(tls=True).settings))

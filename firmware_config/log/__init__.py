@@ -1,0 +1,1 @@
+"""The log of all the site's doors, kept on the desktop."""

@@ -1,0 +1,224 @@
+"""Adding the doors' events to the site's log, and keeping it within its bounds."""
+
+import json
+import sqlite3
+import time
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct
+
+from edge_runtime.log.chain import STREAMS, Link, event_hash, people_in, stream_of, without_names
+from edge_runtime.log.events import Event, encode
+from edge_runtime.outputs.log_messages import Backlog, Erasure
+from firmware_config.log.tables import marks
+
+KEEP_DAYS = 90
+# Each stream has a bound of its own, so that no flood evicts visits.
+MAX_EVENTS = {"granted": 2_000_000, "denied": 1_000_000, "alarms": 200_000, "other": 500_000}
+MAX_PICTURES = 5000
+_DAY = 86400
+# The most that a door's settings allow.
+_PICTURE_DAYS = 31
+_ANY_STREAM = f"stream IN {STREAMS}"
+
+
+class _Required(Struct):
+    seq: Annotated[int, Meta(ge=1, le=2**62)]
+    time: Annotated[datetime, Meta(tz=True)]
+    door: str
+    type: str
+    reason: str
+    clock_trusted: bool
+    decision: str = ""
+    previous: str = ""
+    margin: float | None = None
+    picture: str | None = None
+    person: str | None = None
+    person_id: str | None = None
+    likely: str | None = None
+    likely_id: str | None = None
+
+
+class Intake:
+    """For one transaction, and one door whose messages have been proven."""
+
+    def __init__(self, sql: sqlite3.Connection, door: str, device: str, keep_days: int) -> None:
+        self._sql = sql
+        self._door = door
+        self._device = device
+        self._now = time.time()
+        self._earliest = self._now - keep_days * _DAY
+        pending = sql.execute("SELECT request FROM erasures WHERE request IS NOT NULL")
+        self._erasing = [msgspec.json.decode(raw, type=Erasure).subject for (raw,) in pending]
+        self._open_source()
+
+    def add_live(self, payload: bytes) -> bool:
+        """False if the door has earlier events that are not here."""
+        seq = self._add(payload)
+        if seq == self.synced + 1:
+            self._sync(seq)
+        return seq <= self.synced
+
+    def add_backlog(self, backlog: Backlog) -> bool:
+        """False if the door may have more."""
+        if backlog.fetch.picture:
+            expires = self._now + min(backlog.picture_seconds, _PICTURE_DAYS * _DAY)
+            self._sql.execute(
+                "UPDATE pictures SET sealed = ?, expires = min(expires, ?) WHERE id = ?",
+                (backlog.picture, expires, backlog.fetch.picture),
+            )
+            return True
+        for event in backlog.events:
+            self._add(bytes(event))
+        if backlog.fetch.after > self.synced:
+            return False
+        finished = backlog.through <= backlog.fetch.after + 1
+        self._sync(max(self.synced, backlog.through))
+        return finished
+
+    def add_heads(self, heads: Mapping[str, Link]) -> bool:
+        """False if the door has events that are not here."""
+        self._sql.execute("UPDATE sources SET present = 1 WHERE id = ?", (self.source,))
+        for stream, (seq, digest) in heads.items():
+            if digest and not any(held == digest for _, _, held, _ in self._held(seq)):
+                self._loose_end(digest, stream, seq + 1, is_head=True)
+        return all(link.seq <= self.synced for link in heads.values())
+
+    def _open_source(self) -> None:
+        whose = self._door, self._device
+        query = "SELECT id, synced FROM sources WHERE door = ? AND device = ? AND forked IS NULL"
+        if self._one(query, *whose) is None:
+            self._sql.execute("INSERT INTO sources (door, device) VALUES (?, ?)", whose)
+        self.source: int
+        self.synced: int
+        self.source, self.synced = self._one(query, *whose)
+        # A door that was renamed, or a card in another board, tells its events once more.
+        related = self._sql.execute("SELECT id FROM sources WHERE door = ? OR device = ?", whose)
+        self._related = [source for (source,) in related]
+
+    def _add(self, payload: bytes) -> int:
+        """Returns the seq, or 0 for one that is malformed or that the door could not save."""
+        try:
+            event = json.loads(payload)
+            unsaved = "unsaved_seq" in event
+            event["seq"] = event.pop("unsaved_seq", event["seq"])
+            event.pop("late", None)
+            required = msgspec.convert(event, _Required)
+        except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
+            return 0
+        # An event of version 0.1 has no salt, so its hash would give away an erased name.
+        digest = event_hash(event) if "previous" in event else ""
+        held = self._held(required.seq)
+        same = [(row, was_unsaved) for row, _, other, was_unsaved in held if other == digest]
+        if same and (unsaved or not same[0][1]):
+            return 0 if unsaved else required.seq
+        if not unsaved and any(source == self.source and not was for _, source, _, was in held):
+            self._fork(required.seq)
+        stream = stream_of(payload)
+        if same:
+            self._sql.execute("UPDATE events SET unsaved = 0 WHERE id = ?", same[0][:1])
+        elif not self._insert(event, required, stream, digest, unsaved=unsaved):
+            return 0 if unsaved else required.seq
+        if unsaved:
+            return 0
+        self._link(required, stream, digest)
+        return required.seq
+
+    def _insert(
+        self, event: Event, required: _Required, stream: str, digest: str, *, unsaved: bool
+    ) -> bool:
+        seconds = min(required.time.timestamp(), self._now) if required.clock_trusted else self._now
+        if seconds < self._earliest:
+            return False
+        for subject in self._erasing:
+            event = without_names(event, subject.fields_in(event))
+        moment = round(seconds * 1000)
+        kind = self._row_of(
+            "kinds",
+            door=self._door,
+            type=required.type,
+            decision=required.decision,
+            reason=required.reason,
+            stream=stream,
+        )
+        row = self._sql.execute(
+            "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, CAST(? AS TEXT))",
+            (self.source, stream, required.seq, digest, unsaved, kind, moment, encode(event)),
+        ).lastrowid
+        for name, person_id in people_in(event):
+            person = self._row_of("people", name=name, person_id=person_id)
+            sighting = person, moment, row, kind, required.margin
+            self._sql.execute("INSERT INTO sightings VALUES (?, ?, ?, ?, ?)", sighting)
+        if required.picture and not event.get("erased"):
+            picture = required.picture, self.source, seconds + _PICTURE_DAYS * _DAY
+            self._sql.execute("INSERT OR IGNORE INTO pictures VALUES (?, ?, ?, NULL)", picture)
+        return True
+
+    def _link(self, event: _Required, stream: str, digest: str) -> None:
+        self._sql.execute(
+            "DELETE FROM loose_ends WHERE source = ? AND hash = ?", (self.source, digest)
+        )
+        before = self._one(
+            "SELECT hash FROM events WHERE source = ? AND stream = ? AND seq < ? AND NOT unsaved "
+            "ORDER BY seq DESC LIMIT 1",
+            *(self.source, stream, event.seq),
+        )
+        if event.previous != (before[0] if before else ""):
+            self._loose_end(event.previous, stream, event.seq, is_head=False)
+
+    def _loose_end(self, digest: str, stream: str, seq: int, *, is_head: bool) -> None:
+        values = self.source, digest, stream, seq, is_head
+        self._sql.execute("INSERT OR IGNORE INTO loose_ends VALUES (?, ?, ?, ?, ?)", values)
+
+    def _fork(self, seq: int) -> None:
+        """Both versions are kept."""
+        update = "UPDATE sources SET forked = ?, present = 0 WHERE id = ?"
+        self._sql.execute(update, (seq, self.source))
+        self._sql.execute("DELETE FROM loose_ends WHERE source = ?", (self.source,))
+        self._open_source()
+        self.add_heads({})
+
+    def _sync(self, seq: int) -> None:
+        self.synced = seq
+        self._sql.execute("UPDATE sources SET synced = ? WHERE id = ?", (seq, self.source))
+
+    def _held(self, seq: int) -> list[tuple[int, int, str, int]]:
+        query = (
+            "SELECT id, source, hash, unsaved FROM events "
+            f"WHERE source IN ({marks(self._related)}) AND {_ANY_STREAM} AND seq = ?"
+        )
+        return self._sql.execute(query, (*self._related, seq)).fetchall()
+
+    def _row_of(self, table: str, **values: str) -> int:
+        where = " AND ".join(f"{column} = ?" for column in values)
+        if found := self._one(f"SELECT id FROM {table} WHERE {where}", *values.values()):
+            return int(found[0])
+        insert = f"INSERT INTO {table} ({', '.join(values)}) VALUES ({marks(values)})"
+        return self._sql.execute(insert, [*values.values()]).lastrowid or 0
+
+    def _one(self, query: str, *values: object) -> Any:
+        return self._sql.execute(query, values).fetchone()
+
+
+def expire(sql: sqlite3.Connection, keep_days: int) -> None:
+    now = time.time()
+    for stream, most in MAX_EVENTS.items():
+        kinds = "kind IN (SELECT id FROM kinds WHERE stream = ?)"
+        earliest = round((now - keep_days * _DAY) * 1000)
+        (count,) = sql.execute(f"SELECT count(*) FROM events WHERE {kinds}", (stream,)).fetchone()
+        if count > most:
+            query = f"SELECT time FROM events WHERE {kinds} ORDER BY time LIMIT 1 OFFSET ?"
+            earliest = max(earliest, *sql.execute(query, (stream, count - most)).fetchone())
+        old = f"{kinds} AND time < ?"
+        sql.execute(f"DELETE FROM events WHERE {old}", (stream, earliest))
+        by_person = "person IN (SELECT id FROM people)"
+        sql.execute(f"DELETE FROM sightings WHERE {by_person} AND {old}", (stream, earliest))
+    sql.execute("DELETE FROM people WHERE NOT EXISTS (SELECT 1 FROM sightings WHERE person = id)")
+    sql.execute(
+        "DELETE FROM pictures WHERE expires <= ? OR rowid NOT IN "
+        "(SELECT rowid FROM pictures ORDER BY rowid DESC LIMIT ?)",
+        (now, MAX_PICTURES),
+    )

@@ -1,0 +1,195 @@
+"""Reading the site's log: filters, pages, export, drift, pictures and the state of the chains."""
+
+import hashlib
+import heapq
+import json
+import sqlite3
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from itertools import groupby, islice
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
+
+from edge_runtime.bundle.roster import folded
+from edge_runtime.errors import FacelatchError
+from edge_runtime.log.chain import Subject
+from edge_runtime.log.events import Event
+from edge_runtime.log.pictures import NONCE, cipher
+from edge_runtime.log.review import Verification
+from edge_runtime.log.text import Filter, csv_lines
+from export.keys import load_signing_key
+from firmware_config.log.chains import check_chains
+from firmware_config.log.tables import log_path, opened, people_seen
+
+_EXPORT_ROWS = 500
+_FAR = 2**62
+# Drift is judged on someone's last visits, if they have made enough of them.
+_RECENT_VISITS = 10
+_FEWEST_VISITS = 3
+# In decades of evidence above the threshold.
+_THIN_MARGIN = 0.3
+
+
+class Page(NamedTuple):
+    # Newest first.
+    events: list[Event]
+    # Gives the next page as `before`. None on the last.
+    older: str | None
+
+
+@dataclass(frozen=True)
+class Drift:
+    name: str
+    person_id: str
+    # The median over the last `visits`, of which `refusals` were near misses.
+    margin: float
+    visits: int
+    refusals: int
+    last_seen: datetime
+
+
+class SiteLog:
+    """Any thread may use it, also while a `Collector` adds to it."""
+
+    def __init__(self, key_path: Path) -> None:
+        self._key_path = key_path
+        self.path = log_path(key_path)
+
+    def page(
+        self, wanted: Filter | None = None, *, before: str | None = None, limit: int = 50
+    ) -> Page:
+        try:
+            moment, row = (_FAR, 0) if before is None else map(int, before.split("."))
+            if max(abs(moment), abs(row)) > _FAR:
+                raise ValueError
+        except ValueError:
+            raise FacelatchError(f"{before}: not a place in the log. Start at its top.") from None
+        with opened(self.path) as sql:
+            search = _Search(sql, wanted or Filter())
+            places = search.places(sql, (moment, row), limit + 1, newest_first=True)
+            older = "{}.{}".format(*places[limit - 1]) if len(places) > limit > 0 else None
+            return Page(_events(sql, places[:limit]), older)
+
+    def events(
+        self, wanted: Filter | None = None, *, newest_first: bool = False
+    ) -> Iterator[Event]:
+        """All that match, read a page at a time, so that a slow reader holds nothing up."""
+        with opened(self.path) as sql:
+            search = _Search(sql, wanted or Filter())
+        places = [(_FAR if newest_first else -_FAR, 0)]
+        while places:
+            with opened(self.path) as sql:
+                places = search.places(sql, places[-1], _EXPORT_ROWS, newest_first=newest_first)
+                events = _events(sql, places)
+            yield from events
+
+    def csv(self, wanted: Filter | None = None) -> Iterator[str]:
+        """Line by line, oldest first. To be saved as UTF-8."""
+        return csv_lines(self.events(wanted))
+
+    def doors(self) -> list[str]:
+        with opened(self.path) as sql:
+            return [door for (door,) in sql.execute("SELECT DISTINCT door FROM sources ORDER BY 1")]
+
+    def drifting(self) -> list[Drift]:
+        """Who has lately been refused twice, or is admitted only narrowly. The worst come first."""
+        visits: defaultdict[str, list[tuple[int, float, str, str]]] = defaultdict(list)
+        query = "SELECT time, margin FROM sightings WHERE person = ? ORDER BY time DESC LIMIT ?"
+        with opened(self.path) as sql:
+            for (name, person_id), row in people_seen(sql).items():
+                visits[person_id or name] += [
+                    (moment, margin, name, person_id)
+                    for moment, margin in sql.execute(query, (row, 2 * _RECENT_VISITS))
+                    if margin is not None
+                ]
+        found = []
+        for seen in visits.values():
+            recent = sorted(seen, reverse=True)[:_RECENT_VISITS]
+            margins = [margin for _, margin, _, _ in recent]
+            refusals = sum(margin < 0 for margin in margins)
+            if refusals >= 2 or (len(margins) >= _FEWEST_VISITS and median(margins) < _THIN_MARGIN):
+                moment, _, name, person_id = recent[0]
+                last = datetime.fromtimestamp(moment / 1000, UTC)
+                found.append(Drift(name, person_id, median(margins), len(recent), refusals, last))
+        return sorted(found, key=lambda drift: (-drift.refusals, drift.margin))
+
+    def picture(self, picture: str) -> bytes | None:
+        """The JPEG for a visit's `picture`. None if it has not come yet, or has been deleted."""
+        query = "SELECT sealed FROM pictures WHERE id = ? AND expires > ? AND sealed IS NOT NULL"
+        with opened(self.path) as sql:
+            (sealed,) = sql.execute(query, (picture, time.time())).fetchone() or [b""]
+        # The scalar behind an Ed25519 key, as RFC 8032 derives it.
+        seed = load_signing_key(self._key_path).private_bytes_raw()
+        key = X25519PrivateKey.from_private_bytes(hashlib.sha512(seed).digest()[:32])
+        try:
+            secret = key.exchange(X25519PublicKey.from_public_bytes(sealed[:32]))
+            return cipher(secret, sealed[:32]).decrypt(NONCE, sealed[32:], picture.encode())
+        except (ValueError, InvalidTag):
+            return None
+
+    def verify(self, *, thorough: bool = False) -> Verification:
+        """Events are checked as they arrive. `thorough` also hashes all of them again."""
+        with opened(self.path) as sql:
+            return check_chains(sql, thorough=thorough)
+
+
+class _Search:
+    """A filter as runs of an index, each in order of time."""
+
+    def __init__(self, sql: sqlite3.Connection, wanted: Filter) -> None:
+        exact = (wanted.type, wanted.decision, wanted.reason)
+        door = wanted.door and folded(wanted.door)
+        self._kinds = [
+            kind
+            for kind, name, *rest in sql.execute(
+                "SELECT id, door, type, decision, reason FROM kinds"
+            )
+            if all(value in (None, found) for value, found in zip(exact, rest, strict=True))
+            and door in (None, folded(name))
+        ]
+        self._since = round(wanted.since.timestamp() * 1000) if wanted.since else -_FAR
+        self._until = int(wanted.until.timestamp() * 1000) if wanted.until else _FAR
+        self._people = None
+        if wanted.person is not None:
+            people = people_seen(sql)
+            subject = Subject.named(wanted.person, set(people))
+            self._people = [row for whose, row in people.items() if subject.is_person(*whose)]
+
+    def places(
+        self, sql: sqlite3.Connection, start: tuple[int, int], limit: int, *, newest_first: bool
+    ) -> list[tuple[int, int]]:
+        """The time and row of the next events, beyond the place `start`."""
+        if self._people is None:
+            runs, row, where = self._kinds, "id", "events WHERE kind = ?"
+        else:
+            kinds = ", ".join(map(str, self._kinds))
+            runs, row, where = (
+                self._people,
+                "event",
+                f"sightings WHERE person = ? AND kind IN ({kinds})",
+            )
+        beyond, order = ("<", "DESC") if newest_first else (">", "ASC")
+        since, until = self._since, self._until
+        span = (since, min(until, start[0])) if newest_first else (max(since, start[0]), until)
+        query = (
+            f"SELECT time, {row} FROM {where} AND time BETWEEN ? AND ? "
+            f"AND (time != ? OR {row} {beyond} ?) ORDER BY time {order}, {row} {order}"
+        )
+        cursors = [sql.execute(query, (run, *span, *start)) for run in runs]
+        merged = heapq.merge(*cursors, reverse=newest_first)
+        places = [place for place, _ in islice(groupby(merged), limit)]
+        for cursor in cursors:
+            cursor.close()
+        return places
+
+
+def _events(sql: sqlite3.Connection, places: list[tuple[int, int]]) -> list[Event]:
+    query = "SELECT body FROM events WHERE id = ?"
+    return [json.loads(sql.execute(query, (row,)).fetchone()[0]) for _, row in places]
