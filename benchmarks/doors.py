@@ -37,9 +37,9 @@ from edge_runtime.settings.model import Settings
 from edge_runtime.settings.outputs import MqttSettings
 from edge_runtime.updates.receiver import Receiver
 from edge_runtime.updates.store import BundleStore
+from export.history.trainings import Training, remember_training
 from export.keys import load_signing_key, update_key_text
 from export.signing import write_bundle
-from training.roster.trainings import remember_training
 
 HOST = "127.0.0.1"
 ROUNDS = 5
@@ -71,7 +71,7 @@ class Fleet:
         write_bundle(self.bundle, open_bundle(source), self.key)
         self._first = Path(shutil.copy(self.bundle, folder / "first.bundle"))
         (folder / "people").mkdir()
-        remember_training(self.key, folder / "people", self.bundle)
+        remember_training(self.key, self.bundle, Training(str(folder / "people")))
         self._signing_key = load_signing_key(self.key)
         (folder / "update.key").write_text(update_key_text(self._signing_key))
         self._networks = Networks()

@@ -9,6 +9,9 @@ from typing import BinaryIO
 
 from edge_runtime.errors import FacelatchError
 
+# What `replacing` leaves behind when its process is killed.
+PARTIAL_FILES = ".*.partial"
+
 
 @contextmanager
 def replacing(path: Path, mode: int = 0o644) -> Iterator[BinaryIO]:

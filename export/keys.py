@@ -1,7 +1,7 @@
 """The site's private signing key, and what derives from it."""
 
 import argparse
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -9,7 +9,7 @@ from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from edge_runtime.bundle.keys import derive_key
 from edge_runtime.errors import FacelatchError
@@ -32,11 +32,25 @@ def add_key_argument(parser: argparse.ArgumentParser) -> None:
 
 
 @contextmanager
-def site_lock(key_path: Path) -> Iterator[None]:
+def site_lock(key_path: Path, waiting: Callable[[str], None] | None = None) -> Iterator[None]:
     """Held through each change to a site. Other processes and threads wait; this one may nest."""
     lock = FileLock(f"{key_path.resolve()}.lock", is_singleton=True)
-    with lock:
+    try:
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            if waiting:
+                waiting("Waiting for another training or removal with this key to end.")
+            lock.acquire()
+    except OSError as error:
+        raise FacelatchError(
+            f"{lock.lock_file}: cannot be written ({error.strerror}). Keep the key in a folder "
+            "that you may write to."
+        ) from error
+    try:
         yield
+    finally:
+        lock.release()
 
 
 def load_signing_key(path: Path) -> Ed25519PrivateKey:
@@ -50,19 +64,6 @@ def load_signing_key(path: Path) -> Ed25519PrivateKey:
     if not isinstance(key, Ed25519PrivateKey):
         raise FacelatchError(f"{path}: not an Ed25519 key. {advice}")
     return key
-
-
-def serial_record(key_path: Path) -> Path:
-    return Path(f"{key_path}.serial")
-
-
-def last_serial(key_path: Path) -> int:
-    """The serial of the last bundle that this key signed here, or 0."""
-    record = serial_record(key_path)
-    try:
-        return int(record.read_bytes()) if record.exists() else 0
-    except ValueError:
-        raise FacelatchError(f"{record}: not a serial. Check the clock and delete it.") from None
 
 
 def ensure_key(path: Path) -> Ed25519PrivateKey:

@@ -1,50 +1,94 @@
-"""Sealing contents into a bundle."""
+"""Sealing contents into a bundle, as the next revision of the site's history."""
 
-import time
+from collections.abc import Collection, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 
 from edge_runtime.bundle.archive import Bundle, write_archive
 from edge_runtime.bundle.contents import Contents
-from edge_runtime.bundle.keys import key_hex
-from edge_runtime.bundle.manifest import FORMAT_VERSION, Manifest
+from edge_runtime.bundle.manifest import FORMAT_VERSION, HISTORY, Manifest
 from edge_runtime.errors import FacelatchError
-from edge_runtime.files import replacing, write_atomically
+from edge_runtime.files import PARTIAL_FILES, replacing
 from edge_runtime.limits import MAX_BUNDLE_BYTES, MAX_MANIFEST_BYTES, MIB
-from export.keys import ensure_key, last_serial, serial_record
+from export.history.changes import current_user, quoted
+from export.history.records import Action
+from export.history.store import Ledger, kin_of
+from export.keys import ensure_key, site_lock
 from export.memory import memory_needed
+
+# A manifest names its signer within this many bytes of the start of the file.
+_SIGNER_WITHIN = 256
 
 
 def write_bundle(path: Path, contents: Contents, key_path: Path) -> Bundle:
-    """Sign `contents` and put them at `path`. On any failure an earlier file stays whole."""
-    key = ensure_key(key_path)
+    """Sign `contents` and put them at `path`, making the key if there is none."""
+    with site_lock(key_path):
+        ensure_key(key_path)
+        ledger = Ledger(key_path)
+        ledger.learn_from_file(path)
+        return sign(ledger, path, contents, "train")
+
+
+def sign(
+    ledger: Ledger,
+    path: Path,
+    contents: Contents,
+    action: Action,
+    by: str = "",
+    photos: Mapping[str, Collection[str]] | None = None,
+) -> Bundle:
+    """Commit the ledger's changes with this bundle. On any failure an earlier file stays whole."""
+    history, recipe = ledger.history, ledger.identified(contents.recipe)
+    if leavers := [person.id for person in recipe.everybody if history.is_removed(person.id)]:
+        raise FacelatchError(
+            f"{path}: would let in {quoted(history, leavers)}, who was removed. "
+            "If that is meant, run 'facelatch restore' first."
+        )
+    contents = Contents(recipe, contents.members, contents.read)
+    history.enrol(recipe, kin_of(contents), photos or {})
+    revision = history.commit(action, by or current_user())
+    sealed = ledger.sealed()
+    # The door never loads the history.
+    memory_mib = memory_needed(contents.replacing({HISTORY: b""}))
+    contents = contents.replacing({HISTORY: sealed})
+    members = dict(contents.members)
     manifest = Manifest(
-        format=FORMAT_VERSION,
-        serial=_next_serial(key_path),
-        signer=key_hex(key.public_key()),
-        memory_mib=memory_needed(contents),
-        members=dict(contents.members),
-        recipe=contents.recipe,
+        FORMAT_VERSION,
+        revision.serial,
+        ledger.signer,
+        memory_mib,
+        members,
+        recipe,
+        history.lineage(),
     )
     signed = msgspec.json.encode(manifest)
-    size = sum(member.size for member in contents.members.values()) + len(signed)
+    size = sum(member.size for member in members.values()) + len(signed)
     if size > MAX_BUNDLE_BYTES - MIB or len(signed) > MAX_MANIFEST_BYTES:
         raise FacelatchError(
             f"{path}: would be over the limit of {MAX_BUNDLE_BYTES // MIB} MiB "
             f"({MAX_MANIFEST_BYTES // MIB} for the roster). Enrol fewer people or photos."
         )
-    bundle = Bundle(
-        contents.recipe, contents.members, contents.read, manifest, signed, key.sign(signed)
-    )
+    bundle = Bundle(recipe, members, contents.read, manifest, signed, ledger.key.sign(signed))
+    sweep_partial_bundles(path.parent, ledger.signer)
     # Templates are biometric data, so the file is its owner's alone.
     with replacing(path, 0o600) as file:
         write_archive(file, bundle)
+        file.flush()
+        # First, so that no bundle exists that the history does not know.
+        ledger.save(sealed)
     return bundle
 
 
-def _next_serial(key_path: Path) -> int:
-    """The time now, or one above the key's last serial if the clock has gone back."""
-    serial = max(time.time_ns() // 1_000_000, last_serial(key_path) + 1)
-    write_atomically(serial_record(key_path), str(serial).encode())
-    return serial
+def sweep_partial_bundles(folder: Path, signer: str) -> list[Path]:
+    """Delete what this key was writing when it was killed, templates and all."""
+    swept = []
+    for path in folder.glob(PARTIAL_FILES):
+        with suppress(OSError):
+            with path.open("rb") as file:
+                start = file.read(_SIGNER_WITHIN)
+            if signer.encode() in start:
+                path.unlink()
+                swept.append(path)
+    return swept

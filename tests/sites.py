@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edge_runtime.bundle.contents import Contents, pack_arrays
+from edge_runtime.bundle.contents import Contents, pack_arrays, unpack_arrays
 from edge_runtime.bundle.keys import load_public_key
 from edge_runtime.bundle.manifest import GALLERY, Calibration, Recipe
 from edge_runtime.bundle.memory import MemoryBudget
@@ -66,14 +66,20 @@ def read_all(bundle):
 class Door:
     """A bundle store in a folder, with all that it has reported."""
 
-    def __init__(self, folder, key, memory_mib=4096, admit=read_all):
+    def __init__(self, folder, key, memory_mib=4096, admit=read_all, by_broker=False):
         self.state = Path(folder) / "state"
         self.state.mkdir(parents=True, exist_ok=True)
         self.file = Path(folder) / "door.bundle"
         self.reports = []
         budget = MemoryBudget(memory_mib, "int8")
         self.store = BundleStore(
-            self.state, self.file, key, budget, admit, lambda *said: self.reports.append(said)
+            self.state,
+            self.file,
+            key,
+            budget,
+            admit,
+            lambda *said: self.reports.append(said),
+            by_broker,
         )
 
     def put(self, bundle):
@@ -91,6 +97,13 @@ class Door:
         active = self.store.active
         access = active.roster.access("front")
         return [p.name for p in active.bundle.recipe.people if not access.refusal(p.name, None)]
+
+    def admits(self, face):
+        """Whether this face opens the door, under whatever name."""
+        bundle = self.store.active.bundle
+        gallery = unpack_arrays(self.store.active.loaded[GALLERY])
+        owners = gallery["owner"][(gallery["rows"] == template(face)).all(axis=1)]
+        return any(bundle.recipe.people[owner].name in self.admitted for owner in owners)
 
     @property
     def outcomes(self):

@@ -1,23 +1,30 @@
 """From a folder of people to a signed bundle."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
-from edge_runtime.bundle.archive import Bundle
+from msgspec.structs import replace
+
+from edge_runtime.bundle.archive import Bundle, open_bundle
+from edge_runtime.bundle.contents import Contents
 from edge_runtime.camera.recordings import listing
 from edge_runtime.errors import FacelatchError
 from edge_runtime.files import write_atomically
-from export.keys import default_key_path
+from export.history.changes import summary
+from export.history.store import Ledger
+from export.history.trainings import Training, last_bundle, remember_training, trainings
+from export.keys import default_key_path, ensure_key, site_lock
 from export.memory import DEFAULT_EXPORT_MIB, check_memory_need
-from export.signing import write_bundle
+from export.signing import sign
 from training.assemble import assemble
 from training.calibration.result import Calibrated
 from training.enrolment.enrol import Enroller
 from training.enrolment.folder import is_media, name_of, person_folders
 from training.enrolment.reading import Problem, Progress
-from training.roster.site import read_site
-from training.roster.trainings import remember_training
+from training.roster.census import Census
+from training.roster.identities import short
 from training.stages import Choices, Stages
 
 DEFAULT_FALSE_ACCEPT = 1e-4
@@ -31,6 +38,33 @@ class Trained:
     faces: dict[str, int]
     problems: list[Problem]
     notes: list[str]
+    # Lines that say who was added, changed or removed since the last bundle.
+    changes: list[str] = field(default_factory=list)
+    # With `skip_unusable`, those who were left out, each with why and what to do.
+    refused: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Options:
+    """What a training remembers, so that it can be repeated."""
+
+    choices: Choices
+    false_accept: float
+    strangers: str | None
+    memory_mib: int
+
+
+@dataclass(frozen=True)
+class Faces:
+    """All that comes of reading the photos."""
+
+    contents: Contents
+    calibrated: Calibrated
+    # For each person, the digest of the file behind each face.
+    digests: Mapping[str, Collection[str]]
+    refused: dict[str, str]
+    notes: list[str]
+    contact_sheet: bytes | None = None
 
 
 def train(
@@ -44,48 +78,127 @@ def train(
     memory_mib: int = DEFAULT_EXPORT_MIB,
     progress: Progress = lambda results, total: results,
     report: Callable[[Problem], None] = lambda problem: None,
+    skip_unusable: bool = False,
+    by: str = "",
 ) -> Trained:
-    """`report` hears of each unusable file at once, since one of them may stop the training."""
+    """`report` hears of each unusable file at once, since one of them may stop the training.
+
+    With `skip_unusable`, a person without a usable photo is left out and stops nothing.
+    """
     if not 0 < false_accept < 1:
         raise FacelatchError(f"The false-accept rate {false_accept} must lie between 0 and 1.")
     people, output, key = Path(people), Path(output), Path(key or default_key_path())
-    choices = choices or Choices()
+    options = Options(
+        choices or Choices(), false_accept, (strangers and str(strangers)) or None, memory_mib
+    )
     _require_safe_output(output, key)
-    folders = [(name_of(folder), folder) for folder in person_folders(people)]
-    site = read_site(people, [name for name, _ in folders])
-    if not site.people:
-        raise FacelatchError(f"{people}: everybody in it has been removed. Add a person's folder.")
-    stages = Stages(choices)
+    for folder in person_folders(people):
+        name_of(folder)
     problems: list[Problem] = []
 
     def note(problem: Problem) -> None:
         problems.append(problem)
         report(problem)
 
-    for loose in filter(is_media, listing(people)):
-        note(Problem("", loose, "not in a person's folder"))
-    enroller = Enroller(stages.new_finder, stages.recipe, stages.signatures, progress, note)
-    by_name = dict(folders)
-    photos = enroller.residents(people, {p.name: by_name[p.name] for p in site.people})
-    outsiders = enroller.strangers(Path(strangers)) if strangers else {}
-    fitted = stages.fit(photos)
-    calibrated = stages.calibrate(photos, outsiders, false_accept)
-    contents = assemble(
-        choices.method, stages.localizer, site.people, site.rules, fitted, calibrated
-    )
-    notes = [
-        *site.notes,
-        *calibrated.notes,
-        *stages.notes,
-        *check_memory_need(output, contents, memory_mib),
-    ]
-    bundle = write_bundle(output, contents, key)
-    remember_training(key, people, output)
-    if stages.fusion and stages.fusion.contact_sheet:
+    with site_lock(key):
+        ensure_key(key)
+        ledger = Ledger(key, people)
+        census = Census(ledger, people, output)
+        if not census.site.people:
+            raise FacelatchError(
+                " ".join([f"{people}: nobody is left to enrol by face.", *census.site.notes[:1]])
+                + " Add a person's folder, or run 'facelatch restore'."
+            )
+        for loose in filter(is_media, listing(people)):
+            note(Problem("", loose, "not in a person's folder"))
+        faces = fit_faces(people, census, options, progress, note, skip_unusable)
+        recipe = replace(faces.contents.recipe, cardholders=census.site.cardholders)
+        contents = Contents(recipe, faces.contents.members, faces.contents.read)
+        notes = [*census.site.notes, *census.notes, *faces.notes]
+        notes += check_memory_need(output, contents, memory_mib)
+        photos = {p.id: set(map(short, faces.digests.get(p.name, ()))) for p in recipe.everybody}
+        bundle = sign(ledger, output, contents, "train", by, photos)
+        revision = ledger.history.revisions[bundle.manifest.history.id]
+        census.save(revision.id)
+        remember_training(key, output, Training(str(people.resolve()), _remembered(options)))
+    if faces.contact_sheet:
         sheet = Path(f"{output}.poses.png")
-        write_atomically(sheet, stages.fusion.contact_sheet, 0o600)
+        write_atomically(sheet, faces.contact_sheet, 0o600)
         notes.append(f"{sheet} shows the pose clusters. Check that each row holds one pose.")
-    return Trained(bundle, calibrated, {n: len(own) for n, own in photos.items()}, problems, notes)
+    if bundle.manifest.history.lockdown:
+        notes.append("The site is still locked down. 'facelatch lockdown --lift' ends that.")
+    counts = {name: len(own) for name, own in faces.digests.items()}
+    changes = summary(ledger.history, revision.changes)
+    return Trained(bundle, faces.calibrated, counts, problems, notes, changes, faces.refused)
+
+
+def retrain(
+    people: Path, key: Path, output: Path, *, skip_unusable: bool = False, by: str = ""
+) -> Trained:
+    """Train as this folder was last trained, to the same file. `output` is for a first time."""
+    with site_lock(key):
+        output = last_bundle(key, people) or output
+        options = last_options(key, output)
+        return train(
+            people,
+            output,
+            options.choices,
+            key=key,
+            false_accept=options.false_accept,
+            strangers=options.strangers,
+            memory_mib=options.memory_mib,
+            skip_unusable=skip_unusable,
+            by=by,
+        )
+
+
+def last_options(key: Path, bundle: Path) -> Options:
+    """As remembered, or else as far as the bundle tells, or else the defaults."""
+    if saved := trainings(key).get(bundle.resolve(), Training()).choices:
+        return Options(**saved | {"choices": Choices(**saved["choices"])})
+    if not bundle.exists():
+        return Options(Choices(), DEFAULT_FALSE_ACCEPT, None, DEFAULT_EXPORT_MIB)
+    manifest = open_bundle(bundle, check_members=False).manifest
+    recipe, memory_mib = manifest.recipe, max(DEFAULT_EXPORT_MIB, *manifest.memory_mib.values())
+    choices = Choices(recipe.method, recipe.localizer)
+    return Options(choices, recipe.calibration.false_accept, None, memory_mib)
+
+
+def fit_faces(
+    people: Path,
+    census: Census,
+    options: Options,
+    progress: Progress,
+    report: Callable[[Problem], None],
+    skip_unusable: bool,
+) -> Faces:
+    stages = Stages(options.choices)
+    enroller = Enroller(stages.new_finder, stages.recipe, stages.signatures, progress, report)
+    enrolment = enroller.enrol(people, census.paths(), census.barred)
+    photos = enrolment.photos
+    if not (skip_unusable and photos):
+        enrolment.require_everybody(people)
+    outsiders = enroller.strangers(Path(options.strangers)) if options.strangers else {}
+    fitted = stages.fit(photos)
+    calibrated = stages.calibrate(photos, outsiders, options.false_accept)
+    enrolled = [person for person in census.site.people if person.name in photos]
+    method, rules = options.choices.method, census.site.rules
+    return Faces(
+        assemble(method, stages.localizer, enrolled, rules, fitted, calibrated),
+        calibrated,
+        {name: [photo.digest for photo in own] for name, own in photos.items()},
+        enrolment.refused,
+        [*calibrated.notes, *stages.notes],
+        stages.fusion.contact_sheet if stages.fusion else None,
+    )
+
+
+def _remembered(options: Options) -> dict[str, Any]:
+    """With paths that hold from any working folder."""
+    saved = asdict(options)
+    for holder, name in (saved, "strangers"), (saved["choices"], "models"):
+        holder[name] = holder[name] and str(Path(holder[name]).resolve())
+    return saved
 
 
 def _require_safe_output(output: Path, key: Path) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO, BinaryIO
 
 import msgspec
 from cryptography.exceptions import InvalidSignature
@@ -41,36 +41,38 @@ class _Envelope(msgspec.Struct):
     signer: str
 
 
-def open_bundle(path: Path, trusted_key: Ed25519PublicKey | None = None) -> Bundle:
-    """Check the signature and every member.
+def open_bundle(
+    path: Path, trusted_key: Ed25519PublicKey | None = None, *, check_members: bool = True
+) -> Bundle:
+    """Check the signature and, with `check_members`, every member now as well as when it is read.
 
     Without `trusted_key` the bundle's own key is used, which proves it whole but not whose it is.
+    The file is not kept open, since Windows could not then replace it.
     """
     with explaining(path):
         if path.stat().st_size > MAX_BUNDLE_BYTES:
             raise ValueError(f"it is over the limit of {MAX_BUNDLE_BYTES // MIB} MiB")
-        archive = zipfile.ZipFile(path)
-        signed_manifest = b"".join(member_chunks(archive, MANIFEST, MAX_MANIFEST_BYTES))
-        signature = b"".join(member_chunks(archive, SIGNATURE, SIGNATURE_BYTES))
-        manifest = verified_manifest(path, signed_manifest, signature, trusted_key)
-        if sum(member.size for member in manifest.members.values()) > MAX_BUNDLE_BYTES:
-            raise ValueError(f"it unpacks to over the limit of {MAX_BUNDLE_BYTES // MIB} MiB")
-        names = archive.namelist()
-        if len(set(names)) < len(names) or set(names) - {MANIFEST, SIGNATURE, *manifest.members}:
-            raise ValueError("it holds a file that was not signed")
-        for name, member in manifest.members.items():
-            _check_member(archive, name, member)
+        with zipfile.ZipFile(path) as archive:
+            signed_manifest = b"".join(member_chunks(archive, MANIFEST, MAX_MANIFEST_BYTES))
+            signature = b"".join(member_chunks(archive, SIGNATURE, SIGNATURE_BYTES))
+            manifest = verified_manifest(path, signed_manifest, signature, trusted_key)
+            members, names = manifest.members, archive.namelist()
+            if sum(member.size for member in members.values()) > MAX_BUNDLE_BYTES:
+                raise ValueError(f"it unpacks to over the limit of {MAX_BUNDLE_BYTES // MIB} MiB")
+            if len(set(names)) < len(names) or set(names) - {MANIFEST, SIGNATURE, *members}:
+                raise ValueError("it holds a file that was not signed")
+            for name in members if check_members else ():
+                _check_member(archive, name, members[name])
 
     def read(name: str) -> bytes:
-        with explaining(path):
-            member = manifest.members[name]
-            with archive.open(name) as file:
-                data = file.read(member.size)
-            if describe(data) != member:
-                raise ValueError(f"{name} changed after it was opened")
+        with explaining(path), zipfile.ZipFile(path) as archive:
+            with _open_member(archive, name, members[name].size) as file:
+                data = file.read(members[name].size)
+            if describe(data) != members[name]:
+                raise ValueError(f"{name} does not match its signed hash")
             return data
 
-    return Bundle(manifest.recipe, manifest.members, read, manifest, signed_manifest, signature)
+    return Bundle(manifest.recipe, members, read, manifest, signed_manifest, signature)
 
 
 def write_archive(file: BinaryIO, bundle: Bundle) -> None:
@@ -93,9 +95,9 @@ def verified_manifest(
         Ed25519PublicKey.from_public_bytes(bytes.fromhex(envelope.signer)).verify(signature, data)
     except InvalidSignature:
         raise ValueError("its signature does not match") from None
-    if envelope.format != FORMAT_VERSION:
+    if not 1 <= envelope.format <= FORMAT_VERSION:
         raise FacelatchError(
-            f"{path}: has format {envelope.format}, and this Facelatch reads format "
+            f"{path}: has format {envelope.format}, and this Facelatch reads up to format "
             f"{FORMAT_VERSION}. Upgrade Facelatch."
         )
     return msgspec.json.decode(data, type=Manifest)
@@ -110,15 +112,19 @@ def _check_member(archive: zipfile.ZipFile, name: str, member: Member) -> None:
 
 
 def member_chunks(archive: zipfile.ZipFile, name: str, limit: int) -> Iterator[bytes]:
+    with _open_member(archive, name, limit) as file:
+        while chunk := file.read(MIB // 4):
+            yield chunk
+
+
+def _open_member(archive: zipfile.ZipFile, name: str, limit: int) -> IO[bytes]:
     entry = archive.getinfo(name)
     if entry.file_size > limit:
         raise ValueError(f"{name} unpacks to more than the {limit} bytes allowed for it")
     # zipfile stops these two at the declared size; its other codecs unpack without a bound.
     if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise ValueError(f"{name} has an unknown compression")
-    with archive.open(entry) as file:
-        while chunk := file.read(MIB // 4):
-            yield chunk
+    return archive.open(entry)
 
 
 @contextmanager

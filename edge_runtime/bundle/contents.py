@@ -23,6 +23,13 @@ class Contents:
         members = {name: describe(data) for name, data in files.items()}
         return Contents(recipe, members, files.__getitem__)
 
+    def replacing(self, files: Mapping[str, bytes]) -> "Contents":
+        """The same, with these members added or changed."""
+        members = {**self.members, **{name: describe(data) for name, data in files.items()}}
+        return Contents(
+            self.recipe, members, lambda name: files[name] if name in files else self.read(name)
+        )
+
     def arrays(self, name: str, only: Collection[str] | None = None) -> Arrays:
         """The arrays of one NumPy archive; an archive that is left out has none."""
         return unpack_arrays(self.read(name), only) if name in self.members else {}

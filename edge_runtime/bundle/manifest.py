@@ -1,5 +1,6 @@
 """What a bundle says about itself. docs/bundle.md describes the format."""
 
+from collections import Counter
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
@@ -7,7 +8,7 @@ from msgspec import Meta, Struct
 from edge_runtime.bundle.roster import Person, Rules
 from edge_runtime.limits import MAX_BUNDLE_BYTES, MAX_PEOPLE
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 Precision = Literal["int8", "float"]
 LocalizerName = Literal["yunet", "haar"]
@@ -20,6 +21,8 @@ GALLERY = "gallery.npz"  # first axis: templates, sorted by "owner", the index o
 PEOPLE = "people.npz"  # first axis: people
 PAIRS = "pairs.npz"  # first two axes: people
 TABLES = "tables.npz"  # nothing about any one person
+# Encrypted for the desktops. A door only carries it.
+HISTORY = "history.bin"
 
 
 class Member(Struct, frozen=True, forbid_unknown_fields=True):
@@ -60,9 +63,39 @@ class Recipe(Struct, frozen=True, forbid_unknown_fields=True):
         return self.people + self.cardholders
 
 
+class Version(Struct, frozen=True):
+    """Which bundle. Two desktops may sign the same serial, but never the same ID."""
+
+    # 0: no bundle.
+    serial: int = 0
+    # Empty in format 1.
+    id: str = ""
+
+
+class Lineage(Struct, frozen=True, forbid_unknown_fields=True):
+    """What a door needs of the site's history.
+
+    Each list of IDs is one text with spaces between them, which takes a fifth of the memory.
+    """
+
+    id: str = ""
+    # Seconds since 1970 UTC by the desktop's clock. It orders nothing.
+    signed_at: int = 0
+    # The bundles that this one follows, newest first, down to the serial `since`.
+    follows: str = ""
+    since: int = 0
+    # The newest bundle of format 1 that it follows.
+    format_1_serial: int = 0
+    # People who are removed now, and people who were restored, once for each time.
+    removed: str = ""
+    restored: str = ""
+    erasures: int = 0
+    lockdown: bool = False
+
+
 class Manifest(Struct, frozen=True, forbid_unknown_fields=True):
     format: int
-    # Milliseconds since 1970 UTC at signing, and always above the key's last serial.
+    # Above that of every bundle that it follows. In format 1, milliseconds since 1970 UTC.
     serial: Serial
     # The Ed25519 public key, in hex.
     signer: str
@@ -70,3 +103,32 @@ class Manifest(Struct, frozen=True, forbid_unknown_fields=True):
     memory_mib: dict[Precision, int]
     members: dict[MemberName, Member]
     recipe: Recipe
+    history: Lineage = Lineage()
+
+    @property
+    def version(self) -> Version:
+        return Version(self.serial, self.history.id)
+
+    @property
+    def signed_at(self) -> int:
+        return self.history.signed_at if self.history.id else self.serial // 1000
+
+    def includes(self, other: Version) -> bool:
+        """Whether this is that bundle, or was signed with knowledge of it."""
+        history = self.history
+        if not other.id:
+            return other.serial <= (history.format_1_serial if history.id else self.serial)
+        return (
+            other == self.version
+            or other.id in history.follows.split()
+            or other.serial <= history.since
+        )
+
+    def keeps_removals_of(self, earlier: "Manifest") -> bool:
+        """Whether everyone whom `earlier` shuts out is still shut out, or has been restored."""
+        now, then = self.history, earlier.history
+        restored = Counter(now.restored.split()) - Counter(then.restored.split())
+        removed = set(now.removed.split())
+        return all(
+            person in removed or person in restored for person in then.removed.split()
+        ) and removed.isdisjoint(person.id for person in self.recipe.everybody)

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 from contextlib import closing
 from functools import partial
+from pathlib import Path
 
 from paho.mqtt.reasoncodes import ReasonCode
 
@@ -89,8 +90,8 @@ def check_serial(settings: Settings) -> Iterator[Finding]:
 
 
 def check_clock(settings: Settings, roster: Roster | None) -> Iterator[Finding]:
-    clock = Clock(partial(time_source, settings.clock))
-    clock.bundle_serial = roster.serial if roster else 0
+    clock = Clock(partial(time_source, settings.clock), Path(settings.state_dir), read_only=True)
+    clock.note_signing(roster.signed_at if roster else 0)
     clock.poll()
     now = time_text(time.time())
     if clock.trusted():

@@ -10,6 +10,7 @@ from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 import msgspec
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
@@ -54,13 +55,10 @@ class Signed:
                 f"{source}: its manifest is altered or damaged ({error}). Flash again."
             ) from None
 
-    @staticmethod
-    def of_file(path: Path, key: Ed25519PublicKey) -> "Signed":
-        """Reads the manifest alone, which takes far less time than checking the whole file."""
-        with explaining(path), zipfile.ZipFile(path) as archive:
-            signature = b"".join(member_chunks(archive, SIGNATURE, SIGNATURE_BYTES))
-            text = b"".join(member_chunks(archive, MANIFEST, MAX_MANIFEST_BYTES))
-            return Signed.verify(path, signature + text, key)
+    def bundle(self, read: Callable[[str], bytes]) -> Bundle:
+        manifest = self.manifest
+        signature, text = self.raw[:SIGNATURE_BYTES], self.raw[SIGNATURE_BYTES:]
+        return Bundle(manifest.recipe, manifest.members, read, manifest, text, signature)
 
 
 def members_of_file(path: Path) -> Fetch:
@@ -76,6 +74,7 @@ class BundleFolder:
         self.folder = state_dir / "bundles"
         self.signer = key_hex(key)
         self._key = key
+        self._in_memory: WeakValueDictionary[bytes, Signed] = WeakValueDictionary()
         # Serials count per key, so a re-keyed door starts afresh.
         self._suffix = f".{self.signer[:16]}.manifest"
 
@@ -85,9 +84,25 @@ class BundleFolder:
         return sorted((int(stem) for stem in stems if stem.isdecimal()), reverse=True)
 
     def signed(self, serial: int) -> Signed:
-        path = self._manifest_path(serial)
+        return self.read_signed(self._manifest_path(serial))
+
+    def read_signed(self, path: Path) -> Signed:
         with explaining(path):
-            return Signed.verify(path, path.read_bytes(), self._key)
+            return self.verify(path, path.read_bytes())
+
+    def signed_in(self, path: Path) -> Signed:
+        """Reads a bundle's manifest alone, which takes far less time than checking the file."""
+        with explaining(path), zipfile.ZipFile(path) as archive:
+            signature = b"".join(member_chunks(archive, SIGNATURE, SIGNATURE_BYTES))
+            text = b"".join(member_chunks(archive, MANIFEST, MAX_MANIFEST_BYTES))
+            return self.verify(path, signature + text)
+
+    def verify(self, source: Path, raw: bytes) -> Signed:
+        """A manifest that is already in memory is neither checked nor decoded again."""
+        signed = self._in_memory.get(raw)
+        if signed is None:
+            signed = self._in_memory[raw] = Signed.verify(source, raw, self._key)
+        return signed
 
     def holds(self, member: Member) -> bool:
         try:
@@ -120,11 +135,20 @@ class BundleFolder:
                     return data
             raise FacelatchError(f"{path}: the stored {name} is damaged or missing. Flash again.")
 
-        signature, text = signed.raw[:SIGNATURE_BYTES], signed.raw[SIGNATURE_BYTES:]
-        return Bundle(manifest.recipe, manifest.members, read, manifest, text, signature)
+        return signed.bundle(read)
 
     def commit(self, signed: Signed) -> None:
         write_atomically(self._manifest_path(signed.manifest.serial), signed.raw, _PRIVATE)
+
+    def keep_with_fallback(self, newest: Manifest, previous: int | None) -> None:
+        """Keep one older bundle too, unless somebody has been erased since."""
+        older = [serial for serial in self.serials() if serial < newest.serial]
+        kept = [newest.serial]
+        with suppress(FacelatchError):
+            for serial in [previous] if previous and previous in older else older[:1]:
+                if self.signed(serial).manifest.history.erasures == newest.history.erasures:
+                    kept.append(serial)
+        self.keep_only(kept)
 
     def keep_only(self, serials: Iterable[int], arriving: Manifest | None = None) -> None:
         """Delete every other bundle, and whatever an interrupted update left behind."""

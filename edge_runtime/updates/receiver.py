@@ -8,11 +8,9 @@ from typing import Any
 import msgspec
 from paho.mqtt.client import Client, MQTTMessage
 
-from edge_runtime.bundle.manifest import Member
+from edge_runtime.bundle.manifest import Member, Version
 from edge_runtime.errors import FacelatchError
 from edge_runtime.outputs.topics import topic
-from edge_runtime.updates.folder import Signed
-from edge_runtime.updates.status import require_not_older
 from edge_runtime.updates.store import BundleStore
 from edge_runtime.updates.topics import CONFIRMATION, Confirmation, UpdateTopics
 
@@ -44,7 +42,7 @@ class Receiver:
         self._head: bytes | None = None
         self._overtaken = False
         self._closed = False
-        self._mended_serial = 0
+        self._mended: Version | None = None
         self._thread = threading.Thread(target=self._work, name="updates", daemon=True)
         store.on_status = self._confirm
         self._thread.start()
@@ -66,11 +64,12 @@ class Receiver:
     def _confirm(self) -> None:
         # Under a lock, lest an older status be the one that stays retained.
         with self._publishing:
-            status = self._store.status
+            status = msgspec.Raw(msgspec.json.encode(self._store.status))
             proof = self._topics.proof(self._topic, status) if self._topics else ""
-            if self._client is not None:
-                payload = msgspec.json.encode(Confirmation(status, proof))
-                self._client.publish(self._topic, payload, qos=1, retain=True)
+            payload = msgspec.json.encode(Confirmation(status, proof))
+            for where in f"{self._topic}/{self._store.status.device}", self._topic:
+                if self._client is not None:
+                    self._client.publish(where, payload, qos=1, retain=True)
 
     def _on_head(self, _client: Client, _data: object, message: MQTTMessage) -> None:
         with self._changed:
@@ -100,23 +99,21 @@ class Receiver:
 
     def _take(self, topics: UpdateTopics, payload: bytes) -> bool:
         """False to come back: after a lost piece, or to check the stored copy of a new bundle."""
-        serial = None
+        store, version = self._store, None
         try:
             head = topics.read_head(payload)
-            serial = head.serial
-            is_new = self._store.wants(serial)
-            if not is_new:
-                require_not_older(_LABEL, serial, self._store.status.roster_serial)
-                if serial == self._mended_serial:
+            version = head.version
+            if was_held := store.holds(version):
+                if version == self._mended:
                     return True
-                self._mended_serial = serial
+                self._mended = version
             raw = b"".join(self._download(topics, head.manifest))
-            signed = Signed.verify(Path(_LABEL), raw, self._store.trusted_key)
-            self._store.offer(_LABEL, signed, lambda _, member: self._download(topics, member))
-            return not is_new
+            signed = store.folder.verify(Path(_LABEL), raw)
         except FacelatchError as error:
-            self._store.refuse(serial, error)
-            return serial is None or not self._store.wants(serial)
+            store.refuse(version and version.serial, error)
+            return version is None or store.holds(version)
+        store.offer(_LABEL, signed, lambda _, member: self._download(topics, member), None, True)
+        return was_held or version != store.newest
 
     def _download(self, topics: UpdateTopics, member: Member) -> Iterator[bytes]:
         for piece_topic, place in topics.pieces(member):

@@ -1,12 +1,15 @@
-"""What a door says about its bundle, and the checks that door and desktop both make."""
+"""What a door says about its bundle, and the check that door and desktop both make."""
 
-from datetime import UTC, datetime
+from contextlib import suppress
+from pathlib import Path
 
+import msgspec
 from msgspec import Struct
 
-from edge_runtime.bundle.manifest import Serial
+from edge_runtime.bundle.manifest import Manifest, Serial, Version
 from edge_runtime.bundle.memory import MemoryBudget
 from edge_runtime.errors import FacelatchError
+from edge_runtime.files import write_atomically
 
 # Under the state folder. SSH leaves a bundle there and reads the door's answer.
 INBOX = "inbox"
@@ -24,20 +27,47 @@ class BundleStatus(Struct, frozen=True):
     # The key that the door trusts, in hex.
     signer: str
     budget: MemoryBudget
-    # The bundle in use, and the newest one on disk, whose roster holds even after a fallback.
+    # The bundle in use, and the one whose roster is on disk, which holds even after a fallback.
     serial: Serial = 0
     roster_serial: Serial = 0
     refusal: Refusal | None = None
+    id: str = ""
+    roster_id: str = ""
+    # Tells doors of one name apart. Empty from version 0.1.
+    device: str = ""
+
+    @property
+    def in_use(self) -> Version:
+        return Version(self.serial, self.id)
+
+    @property
+    def roster(self) -> Version:
+        return Version(self.roster_serial, self.roster_id)
+
+    def confirms(self, version: Version) -> bool:
+        return self.in_use == self.roster == version
+
+
+def write_status(path: Path, status: BundleStatus) -> None:
+    """If it has changed and the disk allows. The door works without it."""
+    data = msgspec.json.encode(status)
+    with suppress(OSError):
+        if path.read_bytes() == data:
+            return
+    with suppress(FacelatchError):
+        write_atomically(path, data)
+
+
+def require_follows(label: object, manifest: Manifest, held: Version) -> None:
+    if manifest.includes(held):
+        return
+    relation = "is older than" if manifest.serial < held.serial else "does not follow"
+    raise FacelatchError(
+        f"{label}: bundle {manifest.serial} {relation} the bundle {held.serial} that is already "
+        "there, and would undo its changes. Flash the newest bundle or, if another desktop signed "
+        "that one, run 'facelatch catch-up' first."
+    )
 
 
 def serial_text(serial: int) -> str:
-    return f"{serial} ({datetime.fromtimestamp(serial / 1000, UTC):%Y-%m-%d %H:%M:%S} UTC)"
-
-
-def require_not_older(label: object, serial: int, highest_serial: int) -> None:
-    if serial < highest_serial:
-        raise FacelatchError(
-            f"{label}: serial {serial_text(serial)} is older than "
-            f"{serial_text(highest_serial)}, which is already there. Flash the newest bundle, "
-            "or train again."
-        )
+    return str(serial)

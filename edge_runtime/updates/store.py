@@ -4,7 +4,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Collection
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, Literal, TypeVar
 
@@ -12,27 +12,17 @@ import msgspec
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
 from edge_runtime.bundle.archive import Bundle, open_bundle
-from edge_runtime.bundle.keys import key_hex
-from edge_runtime.bundle.manifest import Member
+from edge_runtime.bundle.manifest import Member, Version
 from edge_runtime.bundle.memory import MemoryBudget, require_fit
-from edge_runtime.decision.access import site_zone
 from edge_runtime.errors import FacelatchError
-from edge_runtime.updates.attempts import Attempts
+from edge_runtime.host.device import device_id
+from edge_runtime.updates.arrivals import Arrivals, Loader
 from edge_runtime.updates.folder import BundleFolder, Fetch, Signed, members_of_file
-from edge_runtime.updates.roster import Roster, keep
-from edge_runtime.updates.status import (
-    BUNDLE_SUFFIX,
-    INBOX,
-    INBOX_STATUS,
-    BundleStatus,
-    Refusal,
-    require_not_older,
-    serial_text,
-)
+from edge_runtime.updates.roster import Roster, RosterKeeper
+from edge_runtime.updates.status import INBOX, INBOX_STATUS, BundleStatus, Refusal, write_status
 
 Loaded = TypeVar("Loaded")
 Outcome = Literal["taken", "refused", "fallback", "unsaved"]
-_FATAL = "loading it keeps ending the process. Check the door's memory, and train again."
 
 
 @dataclass(frozen=True)
@@ -58,22 +48,22 @@ class BundleStore(Generic[Loaded]):
         budget: MemoryBudget,
         admit: Callable[[Bundle], Loaded],
         report: Callable[[Outcome, str], None],
+        by_broker: bool = False,
     ) -> None:
-        self.trusted_key = trusted_key
-        self.status = BundleStatus(key_hex(trusted_key), budget)
+        self.folder = BundleFolder(state_dir, trusted_key)
+        self.status = BundleStatus(self.folder.signer, budget, device=device_id(state_dir))
         self.on_status: Callable[[], None] = lambda: None
-        self._state_dir = state_dir
-        self._bundle_path = bundle_path
-        self._admit = admit
+        self.trusted_key = trusted_key
+        self._status_path = state_dir / INBOX / INBOX_STATUS
         self._report = report
-        self._folder = BundleFolder(state_dir, trusted_key)
-        self._attempts = Attempts(state_dir)
-        self._roster = Roster.newest(state_dir, self._folder)
-        self._saved_serial = self._roster.serial
+        self._arrivals = Arrivals(state_dir, bundle_path, self.folder)
+        self._loader = Loader(state_dir, budget, admit)
+        self._keeper = RosterKeeper(state_dir, self.folder, by_broker)
         self._active: Active[Loaded] | None = None
+        # The bundle in use, if it runs from the door's own copy.
+        self._stored: Version | None = None
         self._refusal: Refusal | None = None
         self._reported: deque[str] = deque(maxlen=16)
-        self._stamps: dict[Path, tuple[int, ...]] = {}
         self._lock = threading.RLock()
 
     @property
@@ -84,21 +74,20 @@ class BundleStore(Generic[Loaded]):
     def start(self) -> None:
         """Load the newest bundle that works, or raise if there is none."""
         with self._lock:
+            self._keeper.start()
             failure = self._load_stored()
             self._look_at_files(starting=True)
             if self._active is None:
                 self._load_file_as_last_resort()
+            self._announce()
             if self._active is None:
-                self._announce()
                 raise FacelatchError(self._refusal.reason if self._refusal else failure)
             serial = self._active.bundle.manifest.serial
-            if serial < self._roster.serial:
+            if serial < self._keeper.newest.serial:
+                cause = self._refusal.reason if self._refusal else failure
                 self._report(
-                    "fallback",
-                    f"Using bundle {serial_text(serial)} with the newest roster, because {failure}",
+                    "fallback", f"Using bundle {serial} with the newest roster, because {cause}"
                 )
-            self._roster.save(self._state_dir)
-            self._announce()
 
     def poll(self) -> None:
         """Take a bundle that has appeared at the bundle's path or in the inbox."""
@@ -109,32 +98,38 @@ class BundleStore(Generic[Loaded]):
             finally:
                 self._lock.release()
 
-    def wants(self, serial: int) -> bool:
-        """Newer than all before it, or the newest again while it is not both in use and saved."""
-        in_use = self._active.bundle.manifest.serial if self._active else -1
-        return serial >= self._roster.serial and serial > min(in_use, self._saved_serial)
+    def holds(self, version: Version) -> bool:
+        """Whether that bundle is in use, and all of it is on disk."""
+        return version == self._stored == self._keeper.saved == self._keeper.newest
+
+    @property
+    def newest(self) -> Version:
+        return self._keeper.newest
 
     def offer(
-        self, label: object, signed: Signed, fetch: Fetch, whole: Bundle | None = None
-    ) -> bool:
-        """Switch to a bundle if it passes every check. Every way of flashing ends here.
+        self, label: object, signed: Signed, fetch: Fetch, file: Path | None, is_current: bool
+    ) -> None:
+        """Obey a signed roster at once, and switch to its bundle if that passes every check.
 
-        `whole` is the same bundle in a file, to run from if the disk takes no copy. Offering the
-        bundle in use mends its stored members.
+        Every way of flashing ends here. `file` is the same bundle, to run from if the disk takes
+        no copy. Offering the bundle in use mends its stored members.
         """
         manifest = signed.manifest
         with self._lock:
             try:
-                require_not_older(label, manifest.serial, self._roster.serial)
-                if self.wants(manifest.serial):
-                    require_fit(label, manifest, self.status.budget)
-                    self._take(label, signed, fetch, whole)
+                try:
+                    self._keeper.adopt(label, signed, is_current)
+                finally:
+                    self._use(self._active and (self._active.bundle, self._active.loaded))
+                if manifest.version == self._stored:
+                    self.folder.stock(manifest, fetch)
+                    self._refusal = None
+                    self._announce()
                 else:
-                    self._folder.stock(manifest, fetch)
+                    require_fit(label, manifest, self.status.budget)
+                    self._take(label, signed, fetch, file)
             except FacelatchError as error:
                 self.refuse(manifest.serial, error)
-                return False
-            return not self.wants(manifest.serial)
 
     def refuse(self, serial: int | None, error: FacelatchError) -> None:
         with self._lock:
@@ -142,123 +137,99 @@ class BundleStore(Generic[Loaded]):
             self._report_once("refused", str(error))
             self._announce()
 
-    def _take(self, label: object, signed: Signed, fetch: Fetch, whole: Bundle | None) -> None:
-        serial = signed.manifest.serial
-        bundle = self._folder.bundle(signed)
-        previous = self._active.bundle.manifest.serial if self._active else None
+    def _use(self, working: tuple[Bundle, Loaded] | None) -> None:
+        if working:
+            bundle, loaded = working
+            roster, active = self._keeper.roster.as_named_in(bundle.manifest), self._active
+            if active is None or active.bundle is not bundle or active.roster != roster:
+                self._active = Active(bundle, loaded, roster)
+
+    def _load(self, label: object, bundle: Bundle) -> tuple[Bundle, Loaded]:
+        return bundle, self._loader.load(label, bundle, has_fallback=self._active is not None)
+
+    def _take(self, label: object, signed: Signed, fetch: Fetch, file: Path | None) -> None:
+        manifest, folder = signed.manifest, self.folder
+        whole = open_bundle(file, self.trusted_key) if file else None
         try:
-            self._folder.stock(signed.manifest, fetch, () if whole else self._members_in_use())
-            loaded = self._load(label, bundle)
-            self._folder.commit(signed)
+            folder.stock(manifest, fetch, () if whole else self._members_in_use())
+            working = self._load(label, folder.bundle(signed))
+            folder.commit(signed)
         except FacelatchError as error:
             if not isinstance(error.__cause__, OSError):
                 # What did arrive is kept for the next try, and nothing else.
-                self._folder.keep_only(self._folder.serials(), signed.manifest)
+                folder.keep_only(folder.serials(), manifest)
                 raise
-            self._take_unsaved(label, signed, whole, error)
+            # A full disk must not shut a newcomer out, if it can be helped.
+            if whole and whole.manifest == manifest:
+                self._use(self._load(label, whole))
+                self._stored = None
+            reason = f"Bundle {manifest.serial} is not saved, though its roster holds: {error}"
+            self._refusal = Refusal(manifest.serial, reason)
+            self._report_once("unsaved", reason)
+            self._announce()
             return
-        self._roster, self._saved_serial = Roster.of(signed.manifest), serial
-        self._active = Active(bundle, loaded, self._roster)
-        self._roster.save(self._state_dir)
-        older = [other for other in self._folder.serials() if other < serial]
-        self._folder.keep_only([serial, *([previous] if previous in older else older[:1])])
+        previous, self._stored = self._stored, manifest.version
+        self._use(working)
+        folder.keep_with_fallback(manifest, previous and previous.serial)
+        self._arrivals.renew_file(self.active.bundle)
         self._refusal = None
         self._reported.clear()
-        people = len(self._roster.people)
-        self._report("taken", f"Took bundle {serial_text(serial)}, with {people} enrolled.")
+        people = len(manifest.recipe.everybody)
+        self._report("taken", f"Took bundle {manifest.serial}, with {people} enrolled.")
         self._announce()
 
     def _members_in_use(self) -> Collection[Member]:
-        """Reading the networks off the card would hold up a removal, so that check comes after."""
-        if self._active is None or self._refusal is not None:
+        """Reading the networks off the card would hold up an update, so that check comes after."""
+        if self._active is None or self._stored is None or self._refusal is not None:
             return ()
         return self._active.bundle.members.values()
 
-    def _take_unsaved(
-        self, label: object, signed: Signed, whole: Bundle | None, error: FacelatchError
-    ) -> None:
-        """A full disk must neither shut residents out nor keep a leaver in."""
-        roster = Roster.of(signed.manifest)
-        if roster.rules:
-            site_zone(roster.rules)
-        if whole is not None:
-            self._active = Active(whole, self._load(label, whole), roster)
-        elif self._active is not None and self._active.roster != roster:
-            self._active = replace(self._active, roster=roster)
-        self._roster = roster
-        roster.save(self._state_dir)
-        reason = f"Bundle {roster.serial} is not saved, though its roster holds for now: {error}"
-        self._refusal = Refusal(roster.serial, reason)
-        self._report_once("unsaved", reason)
-        self._announce()
-
-    def _load(self, label: object, bundle: Bundle) -> Loaded:
-        manifest = bundle.manifest
-        require_fit(label, manifest, self.status.budget)
-        if self._attempts.is_fatal(manifest.serial) and self._active is not None:
-            raise FacelatchError(f"{label}: {_FATAL}")
-        try:
-            with self._attempts.loading(manifest.serial):
-                if manifest.recipe.rules:
-                    site_zone(manifest.recipe.rules)
-                return self._admit(bundle)
-        except Exception as error:
-            # ONNX Runtime and NumPy raise types of their own, and none may stop the door.
-            cause = " ".join(str(error).split())[:300]
-            if not isinstance(error, FacelatchError):
-                cause = f"it cannot be loaded ({cause or type(error).__name__}). Train again."
-            raise FacelatchError(f"{label}: {cause}") from None
-
     def _load_stored(self) -> str:
         """Returns what was wrong with the newest, in case it is not the one that loaded."""
-        failures = []
-        serials = self._folder.serials()
-        for serial in sorted(serials, key=self._attempts.is_fatal):
-            label = f"bundle {serial}"
+        failures = {}
+        serials = self.folder.serials()
+        for serial in sorted(serials, key=self._loader.is_fatal):
             try:
-                bundle = self._folder.bundle(self._folder.signed(serial))
-                self._active = Active(bundle, self._load(label, bundle), self._roster)
+                bundle = self.folder.bundle(self.folder.signed(serial))
+                self._use(self._load(f"bundle {serial}", bundle))
+                self._stored = bundle.manifest.version
                 break
             except FacelatchError as error:
-                failures.append(str(error))
-        if serials and self._attempts.is_fatal(serials[0]):
-            return f"bundle {serials[0]}: {_FATAL}"
-        return next(iter(failures), f"{self._bundle_path}: there is no bundle. Flash one.")
+                failures[serial] = str(error)
+        if serials and self._loader.is_fatal(serials[0]):
+            return f"bundle {serials[0]}: {Loader.FATAL}"
+        lacking = "the newest bundle never arrived whole. Flash again."
+        nothing = f"{self._arrivals.file}: there is no bundle. Flash one."
+        return next(iter(failures.values()), lacking if self._active else nothing)
 
     def _load_file_as_last_resort(self) -> None:
         """An older file may still recognize those who remain on the newest roster."""
         with suppress(FacelatchError):
-            bundle = open_bundle(self._bundle_path, self.trusted_key)
-            if bundle.manifest.serial < self._roster.serial:
-                self._active = Active(bundle, self._load(self._bundle_path, bundle), self._roster)
+            bundle = open_bundle(self._arrivals.file, self.trusted_key)
+            if bundle.manifest.serial < self._keeper.newest.serial:
+                self._use(self._load(self._arrivals.file, bundle))
 
     def _look_at_files(self, starting: bool) -> None:
-        inbox = []
-        with suppress(OSError):
-            inbox = sorted((self._state_dir / INBOX).glob(f"*{BUNDLE_SUFFIX}"))
-        stamps = {path: _stamp(path) for path in [self._bundle_path, *inbox]}
-        for path, stamp in stamps.items():
-            if not stamp or stamp == self._stamps.get(path):
-                continue
-            # The file at the bundle's path stays there while later updates come by other ways.
-            self._offer_file(path, may_be_stale=starting and path not in inbox)
-            in_use_unsaved = self._roster.serial > self._saved_serial
-            if path in inbox and self._active is not None and not in_use_unsaved:
+        for path in self._arrivals.new():
+            in_inbox = path != self._arrivals.file
+            self._offer_file(path, may_be_stale=starting and not in_inbox, is_current=not starting)
+            is_only_copy = self._stored is None or self._keeper.saved != self._keeper.newest
+            if in_inbox and not is_only_copy:
                 # The sender waits for this, and then reads the status.
                 with suppress(OSError):
                     path.unlink()
-        self._stamps = stamps
 
-    def _offer_file(self, path: Path, may_be_stale: bool) -> None:
+    def _offer_file(self, path: Path, may_be_stale: bool, is_current: bool) -> None:
         try:
-            signed = Signed.of_file(path, self.trusted_key)
-            if may_be_stale and not self.wants(signed.manifest.serial):
-                return
-            whole = open_bundle(path, self.trusted_key)
+            signed = self.folder.signed_in(path)
         except FacelatchError as error:
             self.refuse(None, error)
-        else:
-            self.offer(path, signed, members_of_file(path), whole)
+            return
+        # The file at the bundle's path stays there while later updates come by other ways.
+        manifest = signed.manifest
+        is_stale = manifest.serial < self._keeper.newest.serial or manifest.version == self._stored
+        if not (may_be_stale and is_stale):
+            self.offer(path, signed, members_of_file(path), path, is_current)
 
     def _report_once(self, outcome: Outcome, text: str) -> None:
         # Retained messages come again at every reconnection, and must not fill the log.
@@ -267,39 +238,40 @@ class BundleStore(Generic[Loaded]):
             self._report(outcome, text)
 
     def _announce(self) -> None:
+        in_use = self._active.bundle.manifest.version if self._active else Version()
+        keeper = self._keeper
+        # The door's word for an older roster would not be true while a newer one is in force.
+        saved = keeper.saved if keeper.saved == keeper.newest else Version()
         self.status = msgspec.structs.replace(
             self.status,
-            serial=self._active.bundle.manifest.serial if self._active else 0,
-            roster_serial=self._saved_serial,
+            serial=in_use.serial,
+            id=in_use.id,
+            roster_serial=saved.serial,
+            roster_id=saved.id,
             refusal=self._refusal,
         )
-        keep(self._state_dir / INBOX / INBOX_STATUS, self.status, 0o644)
+        write_status(self._status_path, self.status)
         self.on_status()
 
 
 def peek(state_dir: Path, bundle_path: Path, key: Ed25519PublicKey) -> tuple[Bundle, Roster]:
     """The newest bundle that the door has, and the roster in force. Writes nothing."""
     folder = BundleFolder(state_dir, key)
-    roster = Roster.newest(state_dir, folder)
+    keeper = RosterKeeper(state_dir, folder)
     bundles = []
     for serial in folder.serials():
         with suppress(FacelatchError):
             bundles.append(folder.bundle(folder.signed(serial)))
-    for path in (state_dir / INBOX).glob(f"*{BUNDLE_SUFFIX}"):
-        with suppress(FacelatchError):
-            bundles.append(open_bundle(path, key))
-    try:
-        bundles.append(open_bundle(bundle_path, key))
-    except FacelatchError:
-        if not bundles:
-            raise
-    bundle = max(bundles, key=lambda bundle: bundle.manifest.serial)
-    return bundle, max(roster, Roster.of(bundle.manifest), key=lambda roster: roster.serial)
-
-
-def _stamp(path: Path) -> tuple[int, ...]:
-    try:
-        status = path.stat()
-    except OSError:
-        return ()
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    failure = FacelatchError(f"{bundle_path}: the door would refuse it. Flash the newest bundle.")
+    for path in [*Arrivals(state_dir, bundle_path, folder).inbox(), bundle_path]:
+        try:
+            bundle = open_bundle(path, key)
+            if bundle.manifest.includes(keeper.newest) or not bundles:
+                bundles.append(bundle)
+        except FacelatchError as error:
+            failure = error
+    if not bundles:
+        raise failure
+    manifest = (bundle := max(bundles, key=lambda bundle: bundle.manifest.serial)).manifest
+    is_newest = manifest.includes(keeper.newest)
+    return bundle, Roster.of(manifest) if is_newest else keeper.roster.as_named_in(manifest)

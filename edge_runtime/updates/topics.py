@@ -1,4 +1,4 @@
-"""How an update lies on the broker, and how a door confirms it. docs/site.md has the layout.
+"""How an update lies on the broker, and how a door confirms it. docs/bundle.md has the layout.
 
 Everything is retained, so a door that was off finds it later. The head names the signed manifest,
 the manifest names each member, and a door fetches only the members that it lacks.
@@ -15,13 +15,13 @@ from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 
 from edge_runtime.bundle.archive import SIGNATURE_BYTES
 from edge_runtime.bundle.keys import derive_key
-from edge_runtime.bundle.manifest import Member, Serial, Sha256
+from edge_runtime.bundle.manifest import Member, Serial, Sha256, Version
 from edge_runtime.errors import FacelatchError
 from edge_runtime.limits import MAX_MANIFEST_BYTES, MIB
-from edge_runtime.updates.status import BundleStatus
 
 ROOT = "facelatch-updates"
-# The leaf under a door's own topic that holds its Confirmation.
+# The leaf under a door's own topic that holds its Confirmation. Doors of one name overwrite each
+# other there, so each repeats it under its device ID.
 CONFIRMATION = "bundle"
 # Under the 128 KiB at which the strictest common brokers cap a message.
 PIECE_BYTES = 128_000
@@ -36,6 +36,11 @@ class Head(msgspec.Struct, frozen=True):
     serial: Serial
     sha256: Sha256
     size: Annotated[int, msgspec.Meta(ge=1, le=MAX_MANIFEST_BYTES + SIGNATURE_BYTES)]
+    id: str = ""
+
+    @property
+    def version(self) -> Version:
+        return Version(self.serial, self.id)
 
     @property
     def manifest(self) -> Member:
@@ -43,7 +48,8 @@ class Head(msgspec.Struct, frozen=True):
 
 
 class Confirmation(msgspec.Struct, frozen=True):
-    status: BundleStatus
+    # A BundleStatus, left as its door wrote it, so that the proof holds across versions.
+    status: msgspec.Raw
     # Shows that one of the site's doors wrote it. Empty from a door without the update key.
     proof: str = ""
 
@@ -104,7 +110,7 @@ class UpdateTopics:
                 f"{MAX_MANIFEST_BYTES // MIB} MiB. Flash again."
             ) from None
 
-    def proof(self, topic: str, status: BundleStatus) -> str:
+    def proof(self, topic: str, status: msgspec.Raw) -> str:
         return self._tag(b"status " + msgspec.json.encode([topic, status]))
 
     def _tag(self, data: bytes) -> str:

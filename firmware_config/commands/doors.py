@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import time
 from pathlib import Path
 
 import msgspec
@@ -10,28 +9,15 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from edge_runtime.bundle.archive import open_bundle
-from edge_runtime.bundle.keys import key_hex
-from edge_runtime.bundle.roster import folded
 from edge_runtime.command_line import printable, say
 from edge_runtime.errors import FacelatchError
-from edge_runtime.updates.status import serial_text
-from edge_runtime.updates.topics import UpdateTopics
-from export.keys import add_key_argument, last_serial, load_signing_key, update_key_text
+from export.keys import add_key_argument
 from firmware_config.fleet.address import ADDRESS_FORM, add_ca_argument, broker_settings
-from firmware_config.fleet.doors import DoorReport, Fleet
-from firmware_config.fleet.publishing import published_serial
-from firmware_config.fleet.register import Register
+from firmware_config.fleet.doors import DoorReport, Fleet, Survey, survey
 from firmware_config.fleet.session import Session
 
-_LOOK_SECONDS = 0.05
 
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("broker", metavar="BROKER", help=ADDRESS_FORM)
-    parser.add_argument(
-        "--wait", action="store_true", help="return once every door confirms the newest bundle"
-    )
+def add_timeout_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--timeout",
         type=float,
@@ -39,6 +25,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="SECONDS",
         help="how long to wait (default: %(default)s)",
     )
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("broker", metavar="BROKER", help=ADDRESS_FORM)
+    parser.add_argument(
+        "--wait", action="store_true", help="return once every door confirms the newest bundle"
+    )
+    add_timeout_argument(parser)
     parser.add_argument(
         "--bundle", type=Path, help="the bundle to wait for (default: the key's newest)"
     )
@@ -52,84 +46,41 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    key = load_signing_key(arguments.key)
-    signer = key_hex(key.public_key())
-    topics = UpdateTopics(update_key_text(key), signer)
-    settings = broker_settings(arguments.broker, arguments.ca_file)
-    with Session(settings) as session:
-        fleet = Fleet(session, topics, Register(arguments.key, settings.address))
-        if arguments.forget:
-            _forget(fleet, arguments.forget)
-            return 0
-        published = published_serial(session, topics)
-        if arguments.bundle:
-            serial = open_bundle(arguments.bundle, key.public_key()).manifest.serial
-        else:
-            # A bundle that was signed and never flashed must not pass for confirmed.
-            serial = max(published, last_serial(arguments.key))
-        doors = _chosen(fleet.doors(), arguments.door)
-        deadline = time.monotonic() + arguments.timeout
-        can_arrive = published >= serial or arguments.bundle
-        while arguments.wait and can_arrive and time.monotonic() < deadline:
-            if doors and all(door.confirms(serial) for door in doors):
-                break
-            time.sleep(_LOOK_SECONDS)
-            doors = _chosen(fleet.doors(), arguments.door)
-    if not doors:
+    broker = broker_settings(arguments.broker, arguments.ca_file)
+    if arguments.forget:
+        with Session(broker) as session:
+            say(f"Forgot the door {Fleet(session, arguments.key).forget(arguments.forget)!r}.")
+        return 0
+    wait = arguments.timeout if arguments.wait else 0
+    found = survey(arguments.key, broker, wait, arguments.bundle, arguments.door)
+    show(found, broker.label, as_json=arguments.json, must_confirm=arguments.wait)
+    return 0
+
+
+def show(found: Survey, broker: str, *, as_json: bool = False, must_confirm: bool = True) -> None:
+    if found.doors:
+        (_print_json if as_json else _print_table)(found)
+    for note in found.notes:
+        say(note)
+    counted, serial = sum(door.counted for door in found.doors), found.version.serial
+    if not found.doors or (must_confirm and not counted):
         raise FacelatchError(
-            f"{session.label}: no door has reported here. Check [mqtt] in the doors' settings."
+            f"{broker}: no door of this key has reported here. Check --key, and [mqtt] and "
+            "update_key in the doors' settings."
         )
-    (_print_json if arguments.json else _print_table)(doors, serial, signer)
-    return _verdict(doors, serial, published) if arguments.wait else 0
-
-
-def _chosen(doors: list[DoorReport], names: list[str]) -> list[DoorReport]:
-    chosen = []
-    for name in names:
-        found = [door for door in doors if folded(door.name) == folded(name)]
-        chosen += found or [DoorReport(name, "unseen", None, None, proven=False)]
-    return chosen or doors
-
-
-def _forget(fleet: Fleet, name: str) -> None:
-    doors = fleet.doors()
-    found = [door for door in doors if door.name == name]
-    door = (found or _chosen(doors, [name]))[0]
-    if door not in doors:
-        raise FacelatchError(f"{name}: no such door. Spell it as 'facelatch doors' lists it.")
-    if door.presence == "online":
-        raise FacelatchError(f"{name}: is online. Switch it off first.")
-    fleet.forget(door.name)
-    say(f"Forgot the door {door.name!r}.")
-
-
-def _verdict(doors: list[DoorReport], serial: int, published: int) -> int:
+    if not must_confirm:
+        return
     if not serial:
         raise FacelatchError("there is no update to wait for. Flash one, or name it with --bundle.")
-    behind = [door.name for door in doors if not door.confirms(serial)]
-    if not behind:
-        say(f"Every door confirms bundle {serial_text(serial)}: {len(doors)} in all.")
-        return 0
-    unpublished = " It is not on the broker: flash it, or name another with --bundle."
-    raise FacelatchError(
-        f"bundle {serial_text(serial)} is not confirmed by {', '.join(map(repr, behind))}."
-        + (unpublished if published < serial else "")
-    )
-
-
-def _update(door: DoorReport, serial: int, signer: str) -> str:
-    status = door.bundle
-    if status is None:
-        return "unknown"
-    if status.signer != signer:
-        return f"trusts another key ({status.signer[:16]})"
-    if not door.proven:
-        return "unproven: check its update_key"
-    if door.confirms(serial):
-        return "confirmed" if status.serial >= status.roster_serial else "confirmed, on a fallback"
-    if status.refusal and (status.refusal.serial or serial) >= serial:
-        return f"refused: {status.refusal.reason}"
-    return "behind"
+    if not found.confirmed:
+        behind = ", ".join(repr(door.label) for door in found.unconfirmed)
+        unpublished = " It is not on the broker: flash it, or name another with --bundle."
+        raise FacelatchError(
+            f"bundle {serial} is not confirmed by {behind}."
+            + (unpublished if found.published != found.version else "")
+        )
+    whose = "door" if counted == len(found.doors) else "counted door"
+    say(f"Every {whose} confirms bundle {serial}: {counted} in all.")
 
 
 def _state(door: DoorReport) -> str:
@@ -153,20 +104,21 @@ def _health(door: DoorReport) -> str:
     return "; ".join(faults) or f"ok, {health.fps:.0f} fps, {health.memory_mib:.0f} MiB{heat}"
 
 
-def _print_table(doors: list[DoorReport], serial: int, signer: str) -> None:
+def _print_table(found: Survey) -> None:
     table = Table(box=None, pad_edge=False)
     for heading in ("door", "state", "health", "bundle", "update"):
         table.add_column(heading, overflow="fold", no_wrap=heading == "bundle")
-    for door in doors:
+    for door in found.doors:
         in_use = door.bundle.serial if door.bundle else ""
-        cells = (door.name, _state(door), _health(door), in_use, _update(door, serial, signer))
+        update = found.update(door) + ", not counted" * (not door.counted)
+        cells = (door.label, _state(door), _health(door), in_use, update)
         table.add_row(*(Text(printable(cell)) for cell in cells))
     console = Console()
     # Into a pipe, each door keeps to one line.
     (console if console.is_terminal else Console(width=10_000)).print(table)
 
 
-def _print_json(doors: list[DoorReport], serial: int, signer: str) -> None:
-    for door in doors:
-        facts = {"confirmed": door.confirms(serial), "update": _update(door, serial, signer)}
+def _print_json(found: Survey) -> None:
+    for door in found.doors:
+        facts = {"confirmed": door.confirms(found.version), "update": found.update(door)}
         print(json.dumps(msgspec.to_builtins(door) | facts))

@@ -15,6 +15,7 @@ from edge_runtime.errors import FacelatchError
 from edge_runtime.files import write_atomically
 from edge_runtime.settings.file import check_settings, read_table
 from edge_runtime.settings.model import Settings
+from export.history.store import require_current
 from export.keys import add_key_argument, load_signing_key
 from firmware_config.flashing.card import flash_card
 from firmware_config.flashing.checks import require_acceptable
@@ -69,13 +70,14 @@ def run(arguments: argparse.Namespace) -> int:
     bundle = open_bundle(arguments.bundle) if arguments.bundle else None
     if bundle:
         require_acceptable(arguments.bundle, bundle.manifest, first_status(settings, key))
+        require_current(arguments.bundle, bundle.manifest, arguments.key)
         recipe = bundle.recipe
         if not Access(recipe.people, recipe.rules, settings.name).has_rule:
             raise FacelatchError(
                 f"{arguments.bundle}: no rule lets anyone through a door named {settings.name!r}. "
                 "Correct --name, or add the door to rules.toml and train again."
             )
-    register = Register(arguments.key, settings.mqtt.address) if settings.mqtt else None
+    register = Register(arguments.key) if settings.mqtt else None
     if not target.parent.is_dir():
         raise FacelatchError(f"{target}: {target.parent} does not exist. Is the card mounted?")
 
@@ -84,7 +86,7 @@ def run(arguments: argparse.Namespace) -> int:
     if bundle:
         flash_card(arguments.bundle, bundle, target)
     if register:
-        register.add([settings.name])
+        register.add([(settings.name, "")])
 
     say(f"Wrote the kit for {settings.name!r}, a {board.title}, to {target / places.KIT}.")
     if settings.door is None:

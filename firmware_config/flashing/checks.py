@@ -4,10 +4,13 @@ from pathlib import Path
 
 import msgspec
 
-from edge_runtime.bundle.manifest import Manifest
+from edge_runtime.bundle.archive import Bundle
+from edge_runtime.bundle.manifest import Manifest, Version
 from edge_runtime.bundle.memory import require_fit
 from edge_runtime.errors import FacelatchError
-from edge_runtime.updates.status import BundleStatus, require_not_older
+from edge_runtime.updates.status import BundleStatus, require_follows
+from export.history.changes import summary
+from export.history.store import history_for
 
 
 def read_status(origin: object, data: bytes, advice: str) -> BundleStatus:
@@ -19,7 +22,7 @@ def read_status(origin: object, data: bytes, advice: str) -> BundleStatus:
 
 def require_acceptable(path: Path, manifest: Manifest, door: BundleStatus) -> None:
     require_signer(path, manifest, door.signer)
-    require_not_older(path, manifest.serial, door.roster_serial)
+    require_follows(path, manifest, door.roster)
     require_fit(path, manifest, door.budget)
 
 
@@ -30,3 +33,14 @@ def require_signer(path: Path, manifest: Manifest, trusted: str) -> None:
             f"{trusted[:16]}. Restore that key from its backup and train with --key, or re-key "
             "the door: run 'facelatch provision' with the new key, then install.sh on the door."
         )
+
+
+def changes_since(before: Version, bundle: Bundle, key_path: Path) -> list[str]:
+    """What a door that has `before` gets with this bundle. Only the bundle's key can tell."""
+    if (ledger := history_for(bundle.manifest, key_path)) is None:
+        return []
+    ledger.learn(bundle)
+    history = ledger.history
+    later = {revision.id for revision in history.after(bundle.manifest.version)}
+    news = (revision for revision in history.after(before) if revision.id not in later)
+    return summary(history, (change for revision in news for change in revision.changes))

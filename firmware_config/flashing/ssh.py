@@ -1,17 +1,27 @@
 """Flashing through the system's ssh, in one connection, so that a password is asked for once."""
 
+import argparse
+import re
 import secrets
 import shlex
 import shutil
 import subprocess
+import tarfile
 import tempfile
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
 
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+
 from edge_runtime.bundle.archive import Bundle
+from edge_runtime.bundle.contents import describe
+from edge_runtime.bundle.keys import key_hex
+from edge_runtime.bundle.manifest import Version
 from edge_runtime.errors import FacelatchError
+from edge_runtime.limits import MAX_BUNDLE_BYTES
+from edge_runtime.updates.folder import Signed
 from edge_runtime.updates.status import BUNDLE_SUFFIX, INBOX, INBOX_STATUS
 from firmware_config.flashing.checks import read_status, require_acceptable
 from firmware_config.pi import places
@@ -32,6 +42,7 @@ while [ -e "$2{BUNDLE_SUFFIX}" ] && [ "$waits" -gt 0 ]; do sleep 0.2; waits=$((w
 tell
 [ ! -e "$2{BUNDLE_SUFFIX}" ] || exit 5
 """
+_FETCH_SCRIPT = f"""cd "$1" && printf '\\n{_MARK.decode()}\\n' && tar -cf - bundles"""
 _FAILURES = {
     3: "has no door that this user may flash. Run install.sh there as this user, and reboot.",
     4: "did not receive the whole bundle. Check its free space, and flash again.",
@@ -46,20 +57,16 @@ def flash_ssh(
     target: str,
     options: Sequence[str] = (),
     answer_seconds: int = ANSWER_SECONDS,
-) -> None:
-    """Returns once the door runs the bundle. `target` is USER@HOST or an ssh:// address."""
+) -> Version:
+    """Waits until the door runs the bundle, and returns the one that it had."""
     destination, state_dir = _split(target)
     # Named by serial, so that bundles left for a stopped door are taken in order.
-    name = f"{bundle.manifest.serial}-{secrets.token_hex(4)}"
+    name = f"{bundle.manifest.serial:015}-{secrets.token_hex(4)}"
     arguments = [state_dir / INBOX, name, path.stat().st_size, answer_seconds]
-    remote = shlex.join(["sh", "-c", _SCRIPT, "sh", *map(str, arguments)])
-    program = shutil.which("ssh")
-    if program is None:
-        raise FacelatchError("ssh: is not installed. Install the OpenSSH client, or flash a card.")
-    command = [program, "-T", *(f"-o{option}" for option in (*options, *_DEFAULT_OPTIONS))]
+    had = Version()
     with tempfile.TemporaryFile() as complaints:
         with subprocess.Popen(
-            [*command, "--", destination, remote],
+            _command(destination, options, _SCRIPT, *arguments),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=complaints,
@@ -71,6 +78,7 @@ def flash_ssh(
             if before := next(told, None):
                 status = read_status(target, before, "Restart the door's service.")
                 require_acceptable(path, bundle.manifest, status)
+                had = status.roster
                 with suppress(OSError), path.open("rb") as file:
                     shutil.copyfileobj(file, ssh.stdin)
             ssh.stdin.close()
@@ -79,14 +87,73 @@ def flash_ssh(
         complaint = complaints.read().decode(errors="replace").strip().splitlines()[-1:]
     if after:
         status = read_status(target, after, "Restart the door's service.")
-        if status.serial == status.roster_serial == bundle.manifest.serial:
-            return
+        if status.confirms(bundle.manifest.version) and not ssh.returncode:
+            return had
         if status.refusal and (
             not ssh.returncode or status.refusal.serial == bundle.manifest.serial
         ):
             raise FacelatchError(f"{target}: the door says: {status.refusal.reason}")
     cause = f"ssh failed ({''.join(complaint)}). Check that 'ssh {destination}' logs in."
     raise FacelatchError(f"{target}: {_FAILURES.get(ssh.returncode, cause)}")
+
+
+@contextmanager
+def fetch_ssh(target: str, key: Ed25519PublicKey, options: Sequence[str] = ()) -> Iterator[Bundle]:
+    """The newest bundle that the door has stored, for as long as the block lasts."""
+    destination, state_dir = _split(target)
+    command = _command(destination, options, _FETCH_SCRIPT, state_dir)
+    with tempfile.TemporaryFile() as output:
+        ssh = subprocess.run(command, stdout=output, stderr=subprocess.PIPE, check=False)
+        output.seek(0)
+        if ssh.returncode or _MARK + b"\n" not in iter(output.readline, b""):
+            complaint = "".join(ssh.stderr.decode(errors="replace").strip().splitlines()[-1:])
+            raise FacelatchError(
+                f"{target}: its bundle cannot be read ({complaint}). Check that 'ssh "
+                f"{destination}' logs in as the user who ran install.sh."
+            )
+        with tarfile.open(fileobj=output, mode="r:") as archive:
+            files = {PurePosixPath(entry.name).name: entry for entry in archive if entry.isfile()}
+
+            def read(name: str) -> bytes:
+                file = archive.extractfile(files[name]) if name in files else None
+                return file.read(MAX_BUNDLE_BYTES) if file else b""
+
+            def member(name: str) -> bytes:
+                data = read(newest.manifest.members[name].sha256)
+                if describe(data) != newest.manifest.members[name]:
+                    raise FacelatchError(f"{target}: its {name} is damaged. Try another door.")
+                return data
+
+            names = [name for name in files if name.endswith(f".{key_hex(key)[:16]}.manifest")]
+            if not names:
+                raise FacelatchError(f"{target}: has no bundle of this key. Check --key.")
+            stored = (Signed.verify(Path(target), read(name), key) for name in names)
+            newest = max(stored, key=lambda signed: signed.manifest.serial)
+            yield newest.bundle(member)
+
+
+def is_ssh(target: str) -> bool:
+    """Whether it is USER@HOST or an ssh:// address."""
+    return bool(re.fullmatch(r"ssh://\S+|[^\s/\\@]+@[^\s/\\]+", target))
+
+
+def add_ssh_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--ssh-option",
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="passed to ssh as -o, such as IdentityFile=FILE",
+    )
+
+
+def _command(destination: str, options: Sequence[str], script: str, *words: object) -> list[str]:
+    program = shutil.which("ssh")
+    if program is None:
+        raise FacelatchError("ssh: is not installed. Install the OpenSSH client, or flash a card.")
+    remote = shlex.join(["sh", "-c", script, "sh", *map(str, words)])
+    settings = (f"-o{option}" for option in (*options, *_DEFAULT_OPTIONS))
+    return [program, "-T", *settings, "--", destination, remote]
 
 
 def _split(target: str) -> tuple[str, PurePosixPath]:

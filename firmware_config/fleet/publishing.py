@@ -1,70 +1,110 @@
-"""Putting an update on the broker. Cut off at any point, it leaves the last one whole."""
+"""Flashing a whole site through its broker, and catching up from there."""
 
-from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
-import msgspec
-
-from edge_runtime.bundle.archive import Bundle
-from edge_runtime.bundle.contents import describe
-from edge_runtime.bundle.manifest import Member
+from edge_runtime.bundle.archive import open_bundle
+from edge_runtime.bundle.manifest import Manifest, Version
 from edge_runtime.errors import FacelatchError
-from edge_runtime.updates.status import require_not_older
-from edge_runtime.updates.topics import Head, UpdateTopics
+from edge_runtime.settings.outputs import MqttSettings
+from edge_runtime.updates.topics import UpdateTopics
+from export.history.amending import Amended, catch_up, set_lockdown
+from export.history.changes import summary
+from export.history.store import Ledger, require_current
+from export.history.trainings import locate
+from export.keys import site_lock
+from firmware_config.flashing.checks import changes_since, require_acceptable
+from firmware_config.fleet.doors import Fleet
 from firmware_config.fleet.session import Session
-
-Record = TypeVar("Record")
-
-
-class _Inventory(msgspec.Struct, frozen=True):
-    """What lies on the broker, so that the next flash knows what to skip and what to erase."""
-
-    whole: frozenset[Member] = frozenset()
-    # Being written or erased.
-    partial: frozenset[Member] = frozenset()
+from firmware_config.fleet.transfer import download, published, published_manifest, upload
 
 
-def publish(session: Session, topics: UpdateTopics, path: Path, bundle: Bundle) -> int:
-    """Returns the bytes sent. Flashing the same bundle again sends all of it, as a repair."""
-    session.watch(topics.head_topic, topics.inventory_topic)
-    head = _read(session, topics, topics.head_topic, Head)
-    before = _read(session, topics, topics.inventory_topic, _Inventory) or _Inventory()
-    serial = bundle.manifest.serial
-    require_not_older(path, serial, head.serial if head else 0)
-    signed = bundle.signature + bundle.signed_manifest
-    manifest = describe(signed)
-    names = {member: name for name, member in bundle.members.items()}
-    needed = frozenset({*names, manifest})
-    missing = needed - before.whole if head and head.serial < serial else needed
-    stale = (before.whole | before.partial) - needed
+@dataclass(frozen=True)
+class Published:
+    version: Version
+    bytes_sent: int
+    # Lines for the user: how it differs from the last, and what they should know.
+    changes: list[str]
+    notes: list[str]
 
-    def note(topic: str, record: msgspec.Struct) -> None:
-        session.retain([(topic, topics.seal(topic, msgspec.json.encode(record)))])
-
-    def pieces(member: Member) -> Iterator[tuple[str, bytes]]:
-        data = signed if member == manifest else bundle.read(names[member])
-        for topic, place in topics.pieces(member):
-            yield topic, topics.seal(topic, data[place])
-
-    note(topics.inventory_topic, _Inventory(needed - missing, missing | stale))
-    session.retain(piece for member in missing for piece in pieces(member))
-    note(topics.head_topic, Head(serial, manifest.sha256, manifest.size))
-    # The templates of those who have left go too.
-    session.retain((topic, b"") for member in stale for topic, _ in topics.pieces(member))
-    note(topics.inventory_topic, _Inventory(needed))
-    return sum(member.size for member in missing)
+    @property
+    def lines(self) -> list[str]:
+        sent = f"Published bundle {self.version.serial}: {self.bytes_sent / 1000:,.0f} kB sent."
+        return [*self.changes, sent, *self.notes]
 
 
-def published_serial(session: Session, topics: UpdateTopics) -> int:
-    """0 if the broker holds no update. The head's topic must be watched."""
-    head = _read(session, topics, topics.head_topic, Head)
-    return head.serial if head else 0
+def publish(path: Path, key_path: Path, broker: MqttSettings) -> Published:
+    """Put a bundle on the broker, unless that would undo a change."""
+    # The lock keeps a removal from replacing the file while it is read.
+    with site_lock(key_path), Session(broker) as session:
+        ledger, bundle = Ledger(key_path), open_bundle(path)
+        manifest = bundle.manifest
+        if ledger.signer != manifest.signer:
+            raise FacelatchError(
+                f"{path}: is not signed with {key_path}. Name its key with --key, or train again."
+            )
+        fleet = Fleet(session, key_path)
+        before = published(session, fleet.topics)
+        if not manifest.includes(before):
+            _refuse(path, manifest, ledger, session, fleet.topics)
+        require_current(path, manifest, key_path)
+        doors = fleet.doors()
+        sent = upload(session, fleet.topics, bundle)
+    rules = manifest.recipe.rules
+    fleet.register.note_rules(rules.doors if rules else ())
+    notes = fleet.unknown_doors(doors)
+    # One door that will refuse must not keep a removal from the others.
+    has_own = any(door.proven for door in doors)
+    for door in doors:
+        try:
+            if door.bundle and (door.counted or not has_own):
+                require_acceptable(path, manifest, door.bundle)
+        except FacelatchError as error:
+            notes.append(f"The door {door.label!r} will not take it: {error}")
+    return Published(manifest.version, sent, changes_since(before, bundle, key_path), notes)
 
 
-def _read(session: Session, topics: UpdateTopics, topic: str, kind: type[Record]) -> Record | None:
-    if payload := session.latest().get(topic):
-        with suppress(FacelatchError, msgspec.DecodeError):
-            return msgspec.json.decode(topics.unseal(topic, payload), type=kind)
-    return None
+def catch_up_from_broker(
+    key_path: Path, broker: MqttSettings, bundle: Path | None = None, by: str = ""
+) -> Amended | None:
+    """None if the broker has nothing that the site's bundle lacks."""
+    with site_lock(key_path), Session(broker) as session:
+        ledger, topics = Ledger(key_path), Fleet(session, key_path).topics
+        ours = ledger.learn_from_file(locate(key_path, bundle, None)[0])
+        signed = published_manifest(session, topics, ledger.key.public_key())
+        if signed is None or (ours and ours.manifest.includes(signed.manifest.version)):
+            return None
+        return catch_up(key_path, download(session, topics, signed, ours), bundle=bundle, by=by)
+
+
+def lock_down(
+    key_path: Path, broker: MqttSettings, on: bool, *, bundle: Path | None = None, by: str = ""
+) -> Published:
+    """Catch up, sign and publish in one step, since a lockdown must not wait for a person."""
+    with site_lock(key_path):
+        # If the broker cannot be reached, the signed bundle is still there to flash over SSH.
+        with suppress(FacelatchError):
+            catch_up_from_broker(key_path, broker, bundle, by)
+        return publish(set_lockdown(key_path, on, bundle=bundle, by=by).path, key_path, broker)
+
+
+def _refuse(
+    path: Path, manifest: Manifest, ledger: Ledger, session: Session, topics: UpdateTopics
+) -> None:
+    """Say what the bundle lacks of the broker's."""
+    history, head = ledger.history, published(session, topics)
+    is_known = any(revision.version == head for revision in history.revisions.values())
+    with suppress(FacelatchError):
+        if signed := published_manifest(session, topics, ledger.key.public_key()):
+            ledger.learn(download(session, topics, signed, None))
+    lacking = history.lacking_in(manifest)
+    relation = "is older than" if manifest.serial < head.serial else "does not follow"
+    advice = (
+        "Flash the newest bundle." if is_known else "Run 'facelatch catch-up' with this broker."
+    )
+    what = " ".join(["It lacks this:", *summary(history, lacking), ""]) if lacking else ""
+    raise FacelatchError(
+        f"{path}: bundle {manifest.serial} {relation} the broker's bundle {head.serial}. "
+        f"{what}{advice}"
+    )

@@ -10,9 +10,8 @@ from edge_runtime.errors import FacelatchError
 from edge_runtime.files import replacing
 from edge_runtime.settings.file import load_settings
 from edge_runtime.settings.model import Settings
-from edge_runtime.updates.folder import BundleFolder
-from edge_runtime.updates.roster import Roster, keep
-from edge_runtime.updates.status import INBOX, BundleStatus
+from edge_runtime.updates.roster import stored_status
+from edge_runtime.updates.status import INBOX, write_status
 from firmware_config.pi import places
 from firmware_config.pi.boards import BOARDS
 from firmware_config.pi.boot import apply_boot_settings
@@ -35,12 +34,8 @@ def prepare(boot: Path, settings_dir: Path) -> None:
 
 def _note_status(kit: Path, settings: Settings) -> None:
     """Lets `flash` catch on the desktop what the door would refuse."""
-    state_dir = Path(settings.state_dir)
-    roster = Roster.newest(
-        state_dir, BundleFolder(state_dir, load_public_key(Path(settings.trusted_key)))
-    )
-    budget = settings.recognition.budget
-    keep(kit / places.STATUS, BundleStatus(roster.signer, budget, 0, roster.serial), 0o644)
+    key, budget = load_public_key(Path(settings.trusted_key)), settings.recognition.budget
+    write_status(kit / places.STATUS, stored_status(Path(settings.state_dir), key, budget))
 
 
 def _move(bundle: Path, destination: Path) -> None:

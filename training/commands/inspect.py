@@ -3,6 +3,7 @@
 import argparse
 import json
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from pathlib import Path
 
 from edge_runtime.bundle.archive import Bundle, open_bundle
@@ -10,7 +11,6 @@ from edge_runtime.bundle.keys import load_public_key
 from edge_runtime.bundle.manifest import PEOPLE
 from edge_runtime.bundle.roster import Person
 from edge_runtime.command_line import printable
-from edge_runtime.updates.status import serial_text
 from training.calibration.result import one_in
 
 
@@ -24,20 +24,29 @@ def run(arguments: argparse.Namespace) -> int:
     key = load_public_key(arguments.trusted_key) if arguments.trusted_key else None
     bundle = open_bundle(arguments.bundle, key)
     if arguments.json:
-        print(json.dumps(json.loads(bundle.signed_manifest), indent=1))
+        print(json.dumps(json.loads(bundle.signed_manifest, object_hook=_without_pin), indent=1))
     else:
         print(*map(printable, _describe(bundle)), sep="\n")
     return 0
 
 
+def _without_pin(fields: dict[str, object]) -> dict[str, object]:
+    return fields | {"pin_hash": "set"} if "pin_hash" in fields else fields
+
+
 def _describe(bundle: Bundle) -> Iterator[str]:
     manifest, recipe = bundle.manifest, bundle.recipe
-    calibration, rules = recipe.calibration, recipe.rules
+    calibration, rules, history = recipe.calibration, recipe.rules, manifest.history
     budget = f"{one_in(calibration.false_accept)} stranger visits"
     if not calibration.grants:
         budget += f"; never grants, since the data supports only {calibration.supported:g}"
     yield f"Format      {manifest.format}"
-    yield f"Serial      {serial_text(manifest.serial)}"
+    yield f"Serial      {manifest.serial}"
+    yield f"Signed at   {datetime.fromtimestamp(manifest.signed_at, UTC):%Y-%m-%d %H:%M:%S} UTC"
+    if history.id:
+        yield f"ID          {history.id}, after {history.follows.partition(' ')[0] or 'none'}"
+        yield f"Removed     {len(history.removed.split())}"
+        yield f"Lockdown    {'yes' if history.lockdown else 'no'}"
     yield f"Signed by   {manifest.signer} (the signature and all hashes match)"
     yield f"Method      {recipe.method}, with the {recipe.localizer} localizer"
     yield f"Liveness    {'yes' if 'liveness.onnx' in bundle.members else 'no model'}"
@@ -50,15 +59,19 @@ def _describe(bundle: Bundle) -> Iterator[str]:
     yield "Members"
     for name, member in manifest.members.items():
         yield f"  {name:22} {member.size:>12,} bytes"
-    yield f"People ({len(recipe.people)})"
+    yield f"People ({len(recipe.everybody)})"
     for person, threshold in zip(recipe.people, bundle.arrays(PEOPLE)["threshold"], strict=True):
         yield f"  {person.name}: " + "; ".join([f"threshold {threshold:.3f}", *_rights(person)])
+    for person in recipe.cardholders:
+        yield f"  {person.name}: " + "; ".join(["no face", *_rights(person)])
 
 
 def _rights(person: Person) -> Iterator[str]:
     if person.groups:
         yield "groups " + ", ".join(person.groups)
     if person.valid_from:
-        yield f"from {person.valid_from}"
+        yield f"from {person.valid_from} {person.from_time or ''}".strip()
     if person.valid_until:
-        yield f"until {person.valid_until}"
+        yield f"until {person.valid_until} {person.until_time or ''}".strip()
+    has = {"own hours": person.hours, "card": person.card, "PIN": person.pin_hash}
+    yield from (what for what, value in has.items() if value)

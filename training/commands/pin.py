@@ -7,9 +7,9 @@ from pathlib import Path
 
 from edge_runtime.command_line import say
 from edge_runtime.errors import FacelatchError
+from export.history.trainings import trainings
 from export.keys import add_key_argument, site_lock
 from training.roster.editing import set_person
-from training.roster.trainings import trainings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,7 +22,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    folders = {arguments.people} if arguments.people else set(trainings(arguments.key).values())
+    trained = {one.folder for one in trainings(arguments.key).values() if one.folder}
+    folders = {arguments.people} if arguments.people else trained
     if len(folders) != 1:
         raise FacelatchError("Name the people's folder with --people.")
     pin = "" if arguments.clear else _ask()

@@ -72,7 +72,7 @@ def run(arguments: argparse.Namespace) -> int:
     say(f"Wrote {arguments.output}: {people}, from {sum(trained.faces.values())} face(s).")
     if calibration.grants:
         say(f"Budget: {one_in(calibration.false_accept)} stranger visits. {calibration.basis}")
-    for note in trained.notes:
+    for note in trained.changes + trained.notes:
         say(note)
     made = "a new key, " * is_new
     say(f"Signed with {made}{key}. Back it up: your doors take bundles from no other key.")

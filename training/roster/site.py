@@ -15,7 +15,6 @@ from edge_runtime.errors import FacelatchError
 from training.enrolment.folder import files_under, is_media
 from training.roster.files import Names, refuse_other_tables, site_files
 from training.roster.people import RosterFile
-from training.roster.removed import Removed
 from training.roster.rules_toml import read_rules
 
 _NAMES_IN_A_NOTE = 5
@@ -33,7 +32,7 @@ class Site:
 
 
 def read_site(
-    people_folder: Path, folder_names: Iterable[str], removed: Container[str] | None = None
+    people_folder: Path, folder_names: Iterable[str], removed: Container[str] = ()
 ) -> Site:
     """Join the folders with the roster and the rules, or say where they disagree.
 
@@ -43,7 +42,6 @@ def read_site(
     for name, count in Counter(name for name, _ in spellings).items():
         if count > 1:
             raise FacelatchError(f"{people_folder}: two folders are named {name!r}. Merge them.")
-    removed = Removed(people_folder) if removed is None else removed
     notes = _note("Left out, as removed", [name for name, _ in spellings if name in removed])
     names = [name for name, _ in spellings if name not in removed]
     refuse_other_tables(people_folder)

@@ -23,8 +23,8 @@ def host(tmp_path, monkeypatch):
     return host
 
 
-def polled(real_time_clock=False):
-    clock = Clock(partial(time_source, ClockSettings(real_time_clock)))
+def polled(real_time_clock=False, state=None):
+    clock = Clock(partial(time_source, ClockSettings(real_time_clock)), state)
     clock.poll()
     return clock
 
@@ -62,6 +62,53 @@ def test_a_real_time_clock_counts_only_if_declared_and_in_agreement(host):
 
 def test_a_date_before_the_bundle_was_signed_is_wrong(host):
     host.kernel = 0
-    clock = polled()
-    clock.bundle_serial = int(time.time() + 2 * 86400) * 1000
+    clock = Clock(partial(time_source, ClockSettings()))
+    clock.note_signing(int(time.time() + 2 * 86400))
+    clock.poll()
     assert clock.now() is None
+    clock.note_signing(int(time.time()))
+    assert clock.trusted()
+
+
+def test_a_door_that_knows_the_time_is_not_misled_by_a_desktop_years_ahead(host, tmp_path):
+    host.kernel, signed_at = 0, int(time.time() + 3e8)
+    for _ in "before", "after a restart":
+        clock = polled(state=tmp_path)
+        clock.note_signing(signed_at)
+        clock.poll()
+        assert clock.trusted()
+
+
+@pytest.mark.parametrize("is_running", [True, False])
+@pytest.mark.parametrize("source", ["marker", "rtc"])
+def test_a_clock_that_was_set_back_stays_untrusted_over_a_restart(
+    host, tmp_path, source, is_running
+):
+    def shift(seconds):
+        host.shift = seconds
+        if source == "rtc":
+            host.rtc.write_text(str(int(time.time())))
+
+    if source == "marker":
+        host.marker.touch()
+        os.utime(host.marker, (time.time() - 7200,) * 2)
+    shift(0)
+    clock = polled(True, tmp_path)
+    assert clock.trusted()
+    shift(-3600)
+    if is_running:
+        clock.poll()
+    assert not any(polled(True, tmp_path).trusted() for _ in range(2))
+    host.marker.touch()
+    os.utime(host.marker, (time.time(),) * 2)
+    assert polled(True, tmp_path).trusted()
+
+
+def test_a_new_bundle_frees_a_real_time_clock_that_had_run_ahead(host, tmp_path):
+    for host.shift in 3e8, 0:
+        host.rtc.write_text(str(int(time.time())))
+        clock = polled(True, tmp_path)
+    assert not clock.trusted()
+    clock.note_signing(int(time.time()))
+    clock.poll()
+    assert clock.trusted()

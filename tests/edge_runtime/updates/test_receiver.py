@@ -1,7 +1,6 @@
 """The desktop's commands and the door's receiver, through a real Mosquitto."""
 
 import json
-from contextlib import ExitStack
 
 import msgspec
 import pytest
@@ -11,39 +10,21 @@ from hypothesis import strategies as st
 from edge_runtime.bundle.archive import open_bundle
 from edge_runtime.bundle.contents import describe
 from edge_runtime.errors import FacelatchError
-from edge_runtime.outputs.client import connect, hang_up
 from edge_runtime.outputs.topics import Health, topic
-from edge_runtime.updates.receiver import Receiver
 from edge_runtime.updates.topics import Confirmation, Head, UpdateTopics
 from facelatch.cli import main
-from firmware_config.fleet.publishing import publish
+from firmware_config.fleet.register import Register
 from firmware_config.fleet.session import Session
+from firmware_config.fleet.transfer import upload
 from tests.brokers import Broker, wait_for
-from tests.sites import NETWORK, Door, Site, no_room, template
+from tests.desktops import Doors
+from tests.sites import NETWORK, Site, no_room, template
 
 
-class Office:
+class Office(Doors):
     def __init__(self, folder, broker):
-        self.folder, self.broker = folder, broker
-        self.site = Site(folder / "site")
-        self.first = self.site.sign("ann", "bob")
-        self.address = f"mqtt://127.0.0.1:{broker.port}"
-        self.running = {}
-
-    def switch_on(self, name, *, keyed=True, **options):
-        door = Door(self.folder / f"door-{name.encode().hex()}", self.site.public_key, **options)
-        door.put(self.first).start()
-        self.running[name] = stack = ExitStack()
-        receiver = Receiver(door.store, name, self.site.update_key if keyed else None)
-        client = connect(self.broker.settings)
-        stack.callback(hang_up, client)
-        stack.callback(receiver.close)
-        receiver.attach(client)
-        client.publish(topic(name, "status"), "online", 1, True).wait_for_publish(30)
-        stack.callback(
-            lambda: client.publish(topic(name, "status"), "offline", 1, True).wait_for_publish(30)
-        )
-        return door
+        site = Site(folder / "site")
+        super().__init__(folder, broker, site, site.sign("ann", "bob"))
 
     def run(self, *words):
         return main([*map(str, words), "--key", str(self.site.key)])
@@ -66,17 +47,17 @@ class Office:
 
 @pytest.fixture
 def office(tmp_path, program):
-    with Broker(program("mosquitto"), tmp_path / "broker") as broker:
-        office = Office(tmp_path, broker)
+    with (
+        Broker(program("mosquitto"), tmp_path / "broker") as broker,
+        Office(tmp_path, broker) as office,
+    ):
         yield office
-        for stack in office.running.values():
-            stack.close()
 
 
 def test_a_removal_reaches_every_door_and_one_that_was_off(office, capsys):
     front = office.switch_on("front")
     office.switch_on("back + #1/2")
-    office.running["back + #1/2"].close()
+    office.switch_off("back + #1/2")
     office.flash(office.site.sign("ann"))
     wait_for(lambda: front.admitted == ["ann"])
     assert office.wait(0.3) == 1
@@ -122,7 +103,7 @@ def test_an_old_update_changes_nothing(office, capsys):
 
 
 @pytest.mark.parametrize("part", ["head", "piece", "piece sealed by a stolen door"])
-def test_an_altered_update_changes_nothing_and_flashing_again_repairs_it(office, part):
+def test_an_altered_update_admits_nobody_new_and_flashing_again_repairs_it(office, part):
     topics, bundle = office.site.topics, office.site.sign("ann", "eve")
     office.flash(bundle)
     piece = topics.pieces(open_bundle(bundle).members["gallery.npz"])[0][0]
@@ -132,7 +113,7 @@ def test_an_altered_update_changes_nothing_and_flashing_again_repairs_it(office,
     office.retain(where, forged if "stolen" in part else payload[:-1] + bytes([payload[-1] ^ 1]))
     door = office.switch_on("front")
     wait_for(lambda: "refused" in door.outcomes)
-    assert door.admitted == ["ann", "bob"]
+    assert door.admitted == (["ann", "bob"] if part == "head" else ["ann"])
     office.flash(bundle)
     assert office.wait() == 0
     assert door.admitted == ["ann", "eve"]
@@ -167,18 +148,17 @@ def test_the_update_key_alone_cannot_enrol_anyone(office, tmp_path):
     door = office.switch_on("front")
     foreign = Site(tmp_path / "other").sign("eve")
     with Session(office.broker.settings) as session:
-        publish(session, office.site.topics, foreign, open_bundle(foreign))
+        upload(session, office.site.topics, open_bundle(foreign))
     wait_for(lambda: "refused" in door.outcomes)
     assert "not the trusted one" in door.reports[-1][1]
     assert door.admitted == ["ann", "bob"]
 
 
-def test_another_key_is_caught_before_publishing(office, tmp_path, capsys):
+def test_another_key_is_named(office, tmp_path, capsys):
     office.switch_on("front")
     other = Site(tmp_path / "other")
-    assert main(["flash", str(other.sign("eve")), office.address, "--key", str(other.key)]) == 1
+    assert main(["flash", str(other.sign("eve")), office.address, "--key", str(other.key)]) == 0
     assert "Restore that key" in capsys.readouterr().err
-    assert office.retained() == {}
 
 
 def test_a_flash_that_is_cut_off_leaves_the_last_update_and_no_litter(office):
@@ -194,7 +174,7 @@ def test_a_flash_that_is_cut_off_leaves_the_last_update_and_no_litter(office):
                 raise KeyboardInterrupt
 
     with CutOff(office.broker.settings) as session, pytest.raises(KeyboardInterrupt):
-        publish(session, office.site.topics, path, open_bundle(path))
+        upload(session, office.site.topics, open_bundle(path))
     door = office.switch_on("front")
     wait_for(lambda: door.admitted == ["ann"])
     office.flash(office.site.sign("ann", "cy"))
@@ -223,6 +203,8 @@ def test_a_confirmation_cannot_be_forged_or_borrowed(office, capsys):
     office.flash(office.site.sign("ann"))
     wait_for(lambda: front.admitted == ["ann"])
     status = wait_for(lambda: front.outcomes == ["taken", "taken"] and front.store.status)
+    status = msgspec.Raw(msgspec.json.encode(status))
+    Register(office.site.key).add([("back", "")])
     proof = office.site.topics.proof(topic("front", "bundle"), status)
     office.retain(topic("back", "bundle"), msgspec.json.encode(Confirmation(status, proof)))
     assert office.wait(0.3) == 1
@@ -240,10 +222,10 @@ def test_a_bundle_that_was_never_flashed_is_not_confirmed(office, capsys):
 
 def test_a_door_that_the_broker_forgot_is_missed_until_it_is_dropped(office, capsys):
     office.switch_on("front")
-    office.switch_on("back")
-    office.running["back"].close()
+    device = office.switch_on("back").store.status.device
+    office.switch_off("back")
     office.flash(office.site.sign("ann"))
-    for leaf in "status", "bundle":
+    for leaf in "status", "bundle", f"bundle/{device}":
         office.retain(topic("back", leaf), b"")
     assert office.wait(0.3) == 1
     assert "unseen" in capsys.readouterr().out
@@ -260,7 +242,7 @@ def test_the_table_shows_faults_and_keeps_names_as_text(office, capsys):
     office.retain(topic("junk", "health"), b"\xff[")
     assert office.run("doors", office.address) == 0
     _, row, _ = capsys.readouterr().out.splitlines()
-    serial = office.site.serials[office.first]
+    serial = open_bundle(office.first).manifest.serial
     assert " ".join(row.split()) == (
         rf"[red]двер\x1b[2J\n online, paused camera: frozen {serial} confirmed"
     )

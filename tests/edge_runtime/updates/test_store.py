@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from edge_runtime.bundle.archive import open_bundle
-from edge_runtime.bundle.roster import Rules
+from edge_runtime.bundle.roster import Permit, Rules
 from edge_runtime.errors import FacelatchError
 from edge_runtime.updates.store import peek
 from tests.sites import Door, Site, altered, no_room, read_all, template
@@ -63,6 +63,24 @@ def test_switches_while_running_and_keeps_the_bundle_without_its_file(site, boot
         ("foreign", "not the trusted one"),
         ("manifest.json", "altered"),
         ("manifest.sig", "altered"),
+    ],
+)
+def test_a_bad_bundle_changes_nothing(tmp_path, site, boot, kind, cause):
+    older, current = site.sign("ann", "eve"), site.sign("ann")
+    door = boot().put(current).start()
+    makers = {"older": lambda: older, "foreign": lambda: Site(tmp_path / "other").sign("eve")}
+    flash(door, makers.get(kind, lambda: altered(site.sign("eve"), kind))())
+    door.store.poll()
+    assert door.outcomes == ["taken", "refused"]
+    assert cause in door.reports[-1][1]
+    for running in door, boot().start():
+        assert running.admitted == ["ann"]
+        assert running.store.status.roster_serial == site.serials[current]
+
+
+@pytest.mark.parametrize(
+    ("kind", "cause"),
+    [
         ("gallery.npz", "altered"),
         ("network.onnx", "altered"),
         ("broken", "the graph is invalid"),
@@ -70,24 +88,22 @@ def test_switches_while_running_and_keeps_the_bundle_without_its_file(site, boot
         ("zone", "time zone"),
     ],
 )
-def test_a_bad_bundle_changes_nothing(tmp_path, site, boot, kind, cause):
-    older, current = site.sign("ann", "eve"), site.sign("ann")
-    memory_mib = open_bundle(current).manifest.memory_mib["int8"]
-    door = boot(memory_mib=memory_mib).put(current).start()
-    makers = {
-        "older": lambda: older,
-        "foreign": lambda: Site(tmp_path / "other").sign("eve"),
-        "broken": lambda: site.sign("eve", settings={"broken": True}),
-        "large": lambda: site.sign("eve", network=bytes(8 << 20)),
-        "zone": lambda: site.sign("eve", rules=Rules("Mars/Olympus")),
+def test_a_signed_removal_holds_though_its_bundle_does_not_load(site, boot, kind, cause):
+    first = site.sign("ann", "bob")
+    memory_mib = open_bundle(first).manifest.memory_mib["int8"]
+    door = boot(memory_mib=memory_mib).put(first).start()
+    options = {
+        "broken": {"settings": {"broken": True}},
+        "large": {"network": bytes(8 << 20)},
+        "zone": {"rules": Rules("Mars/Olympus", (Permit((), ("*",), everyone=True),))},
     }
-    flash(door, makers.get(kind, lambda: altered(site.sign("eve"), kind))())
-    door.store.poll()
+    bundle = site.sign("ann", "cy", **options.get(kind, {}))
+    flash(door, bundle if kind in options else altered(bundle, kind))
     assert door.outcomes == ["taken", "refused"]
     assert cause in door.reports[-1][1]
-    for running in door, boot(memory_mib=memory_mib).start():
+    for running in door, boot(memory_mib=memory_mib).put(first).start():
         assert running.admitted == ["ann"]
-        assert running.store.status.roster_serial == site.serials[current]
+        assert not running.store.status.confirms(open_bundle(bundle).manifest.version)
 
 
 def test_falls_back_without_the_removed_and_recovers_when_flashed_again(site, boot):
@@ -111,7 +127,16 @@ def test_the_file_repairs_a_damaged_copy(site, boot):
 
 
 @pytest.mark.parametrize(
-    "lost", [("roster.json",), ("bundles/*",), ("bundles/{}.*",), ("roster.json", "bundles/{}.*")]
+    "lost",
+    [
+        ("roster.signed",),
+        ("roster.note",),
+        ("bundles/*",),
+        ("bundles/{}.*",),
+        ("roster.signed", "bundles/{}.*"),
+        ("roster.*", "bundles/{}.*"),
+        ("roster.signed", "bundles/*"),
+    ],
 )
 def test_the_removed_stay_out_whatever_is_damaged(site, boot, lost):
     first, second = site.sign("ann", "bob"), site.sign("ann")
@@ -155,7 +180,7 @@ def test_a_rekeyed_door_starts_afresh(tmp_path, site, boot):
     assert Door(tmp_path / "door", other.public_key).put(earlier).start().admitted == ["cy"]
 
 
-@pytest.mark.parametrize("room", [0, 1000])
+@pytest.mark.parametrize("room", [0, 600, 4000])
 def test_a_full_disk_admits_residents_and_not_leavers(site, boot, room):
     first, second = site.sign("ann", "bob"), site.sign("ann", network=bytes(5000))
     door = boot().put(first)
@@ -167,7 +192,7 @@ def test_a_full_disk_admits_residents_and_not_leavers(site, boot, room):
         door.store.poll()
     assert (door.admitted, door.outcomes) == (["ann"], ["unsaved", "unsaved"])
     assert os.strerror(errno.EFBIG) in door.reports[-1][1]
-    assert door.store.status.roster_serial == 0
+    assert door.store.status.roster_serial == (site.serials[second] if room > 1000 else 0)
     assert boot().start().store.status.roster_serial == site.serials[second]
 
 
@@ -180,7 +205,7 @@ def test_a_bundle_that_kills_the_process_is_given_up(site, boot):
     boot().put(site.sign("ann")).start().put(site.sign("bob", settings={"fatal": True}))
     assert [exit_code_of(boot(admit=admit).start) for _ in range(7)] == [-9, -9, -9, 0, -9, -9, -9]
     door = boot().start()
-    assert door.admitted == ["ann"]
+    assert door.admitted == []
     assert "keeps ending the process" in door.reports[0][1]
     flash(door, site.sign("bob"))
     assert door.admitted == ["bob"]
@@ -212,7 +237,7 @@ def test_killed_at_any_step_of_a_flash_the_old_or_the_new_bundle_works(tmp_path,
         code = exit_code_of(lambda step=step: flash_and_die_at(step))
         door.file.unlink()
         restarted = boot().start()
-        assert restarted.reports == []
+        assert restarted.outcomes == ["fallback"] * (restarted.admitted == ["ann"])
         outcomes.append(restarted.admitted)
         flash(restarted, newest)
         assert restarted.admitted == ["ann", "cy"]
@@ -221,4 +246,8 @@ def test_killed_at_any_step_of_a_flash_the_old_or_the_new_bundle_works(tmp_path,
             break
     assert code == 0
     assert step > 30
-    assert [names for names, _ in itertools.groupby(outcomes)] == [["ann", "bob"], ["ann", "cy"]]
+    assert [names for names, _ in itertools.groupby(outcomes)] == [
+        ["ann", "bob"],
+        ["ann"],
+        ["ann", "cy"],
+    ]

@@ -1,1 +1,0 @@
-"""Moved to firmware_config.fleet."""

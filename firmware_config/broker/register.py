@@ -1,3 +1,0 @@
-from firmware_config.fleet.register import Register
-
-__all__ = ["Register"]
