@@ -2,8 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from typing import get_args
 from weakref import WeakValueDictionary
 
@@ -17,16 +16,15 @@ from edge_runtime.bundle.manifest import Precision
 
 
 class Network:
-    """One graph. Call it with its inputs by name."""
+    """One graph, or its file. Call it with its inputs by name."""
 
-    def __init__(self, graph: bytes, threads: int = 1) -> None:
+    def __init__(self, graph: bytes | str, threads: int = 1) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         options.enable_cpu_mem_arena = False
         options.log_severity_level = 4
-        with _as_file(graph) as model:
-            self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+        self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
         self._session.disable_fallback()
 
     def __call__(self, **inputs: Array) -> list[Array]:
@@ -42,17 +40,18 @@ class Network:
         }
 
 
-@contextmanager
-def _as_file(graph: bytes) -> Iterator[str | bytes]:
-    """A session keeps the bytes that it is given, but of a file only the name. This file is in
-    memory, since a graph may hold templates. Desktops without such files can spare the memory."""
+def load_network(contents: Contents, name: str, threads: int) -> Network:
+    """A session keeps the bytes that it is given, but of a file only the name.
+
+    The file is in memory, since a graph may hold templates. A desktop that has no such files can
+    spare the second copy.
+    """
     if not hasattr(os, "memfd_create"):
-        yield graph
-        return
+        return Network(contents.read(name), threads)
     with os.fdopen(os.memfd_create("graph"), "wb") as file:
-        file.write(graph)
+        file.write(contents.read(name))
         file.flush()
-        yield f"/proc/self/fd/{file.fileno()}"
+        return Network(f"/proc/self/fd/{file.fileno()}", threads)
 
 
 def forms(contents: Contents) -> dict[str, list[str]]:
@@ -89,7 +88,7 @@ class Networks:
         digest = contents.members[name].sha256
         network = self._loaded.get(digest)
         if network is None:
-            network = self._loaded[digest] = Network(contents.read(name), self.threads)
+            network = self._loaded[digest] = load_network(contents, name, self.threads)
         return network
 
     def form(self, contents: Contents, job: str) -> str:

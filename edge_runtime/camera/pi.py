@@ -63,11 +63,13 @@ def _open() -> Any:
         ) from error
     if not Picamera2.global_camera_info():
         raise FacelatchError("picamera2: no camera is found. Check the ribbon cable, and reboot.")
-    # In two steps, to get hold of the pipe that a failed constructor leaves open.
+    # In two steps, since a failed constructor keeps a pipe open, and perhaps the camera.
     camera = Picamera2.__new__(Picamera2)
     try:
         camera.__init__()
     except (RuntimeError, IndexError, OSError) as error:
+        with suppress(Exception):
+            camera.close()
         with suppress(AttributeError):
             if not camera.notifymeread.closed:
                 camera.notifymeread.close()

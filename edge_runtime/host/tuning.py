@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from edge_runtime.bundle.contents import Contents
-from edge_runtime.bundle.networks import Network, Networks, forms
+from edge_runtime.bundle.networks import Network, Networks, forms, load_network
 from edge_runtime.files import write_atomically
 from edge_runtime.settings.model import Settings
 
@@ -32,7 +32,7 @@ def door_networks(settings: Settings) -> Networks:
 def time_forms(contents: Contents, threads: int) -> Timings:
     """Milliseconds for one pass of each graph that has a rival, by member name."""
     rivals = [name for names in forms(contents).values() if len(names) > 1 for name in names]
-    return {name: _pass_ms(Network(contents.read(name), threads)) for name in sorted(rivals)}
+    return {name: _pass_ms(load_network(contents, name, threads)) for name in sorted(rivals)}
 
 
 def save_timings(settings: Settings, timings: Timings) -> None:

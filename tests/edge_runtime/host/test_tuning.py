@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from edge_runtime.bundle.archive import open_bundle
-from edge_runtime.bundle.networks import Network, Networks
+from edge_runtime.bundle.networks import Networks
 from edge_runtime.host.tuning import TIMINGS_FILE, door_networks
 from edge_runtime.settings.file import load_settings
 from tests.installations import Installation
@@ -47,7 +47,7 @@ def test_a_door_follows_its_timings_and_survives_damaged_ones(tmp_path, nuaa_sit
 def test_a_loaded_network_does_not_keep_its_graph_s_bytes(bundle):
     tracemalloc.start()
     try:
-        network = Network(bundle.read(INT8))
+        network = Networks().get(bundle, "embedder")
         gc.collect()
         held, _ = tracemalloc.get_traced_memory()
     finally:
