@@ -27,17 +27,12 @@ def sight(image: Array, face: Face) -> Sighting:
     return Sighting(face, assess(image, face))
 
 
-def check_sightings(
-    sightings: Sequence[Sighting], least_width: float, visits: Sequence[Visit]
-) -> Iterator[Finding]:
+def check_sightings(sightings: Sequence[Sighting], visits: Sequence[Visit]) -> Iterator[Finding]:
     if not sightings:
         yield Finding(
             "warn", "none was seen. Stand at the door, and check rotation in a --snapshot."
         )
         return
-    width = median(each.face.width for each in sightings)
-    size = f"{width:.0f} px wide, where {least_width:.0f} are needed"
-    yield _judged(width >= least_width, size, "Move the camera closer, or lower min_face.")
     yield from _check_picture(
         Quality(*map(median, zip(*(astuple(each.quality) for each in sightings), strict=True)))
     )
@@ -69,7 +64,7 @@ def _check_picture(usual: Quality) -> Iterator[Finding]:
     if usual.clipped > GOOD.clipped:
         burnt = f"{usual.clipped:.0%} of it is burnt out to white"
         yield Finding("warn", f"{burnt}. Shade the face, or lower the exposure.")
-    if usual.grey:
+    if usual.grey and usual.signal_to_noise >= GOOD.signal_to_noise:
         yield Finding(
             "warn", "it has no colour, which liveness needs. Add white light, or end night mode."
         )

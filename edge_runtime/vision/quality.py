@@ -57,8 +57,10 @@ class Limits(NamedTuple):
 
 # Short of this, live faces begin to look fake and residents to be missed.
 GOOD = Limits(light=90, signal_to_noise=24, sharpness=0.35, clipped=0.5)
-# Short of this, a face matches other bad faces, whoever they belong to.
+# Short of this, a face matches other bad faces, whoever they belong to, and is not enrolled.
 USABLE = Limits(light=20, signal_to_noise=10, sharpness=0.29, clipped=0.9)
+# Short of this, recognition fails even against good photos, and for dark skin first.
+READABLE = Limits(light=12, signal_to_noise=5.5, sharpness=0, clipped=1)
 
 
 @dataclass(frozen=True)
@@ -80,8 +82,8 @@ class Quality:
 
     @property
     def grey(self) -> bool:
-        """Grey, tinted or infrared."""
-        return self.colour < _LEAST_COLOUR
+        """Grey, tinted or infrared, or too noisy to tell."""
+        return self.colour < _LEAST_COLOUR or self.signal_to_noise < USABLE.signal_to_noise
 
     @property
     def flaw(self) -> Flaw | None:

@@ -1,7 +1,7 @@
 """How far a face is rolled in the picture.
 
 YuNet's landmarks stay level whatever the face does: a roll of 28° reads as 3°. So a small
-network, which training.enrolment.roll fits, reads the roll from the directions of the face's edges.
+network, which training.research.roll fits, reads the roll from the directions of the face's edges.
 """
 
 import math

@@ -56,7 +56,7 @@ def warp(image: Array, transform: Array, size: tuple[int, int]) -> Array:
 
 def align(image: Array, landmarks: Array) -> Array:
     """The 112x112 face in the standard position."""
-    return warp(image, similarity(landmarks, STANDARD_LANDMARKS), (112, 112))
+    return lifted(warp(image, similarity(landmarks, STANDARD_LANDMARKS), (112, 112)))
 
 
 def lifted(picture: Array) -> Array:

@@ -112,10 +112,6 @@ def erase(names: Iterable[str] = (), digests: Iterable[str] = ()) -> int:
     return erased
 
 
-def forget(people_folder: Path, name: str) -> None:
-    erase([name])
-
-
 def _delete(path: Path) -> None:
     try:
         path.unlink(missing_ok=True)

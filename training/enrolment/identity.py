@@ -20,7 +20,7 @@ _CHUNK = 1024
 # A file shows somebody else when it is less like the rest of its folder than this.
 _SOMEBODY_ELSE = 0.3
 # A folder holds several people when this many files, and this share of them, show somebody else.
-_MIXED = ((2, 1 / 4), (5, 1 / 10))
+_MIXED = ((2, 1 / 2), (3, 1 / 4), (5, 1 / 10))
 
 Signatures = Callable[[Sequence[Arrays]], Array]
 

@@ -1,6 +1,6 @@
 """Fitting the network that reads a face's roll, from public faces that are turned at random.
 
-python -m training.enrolment.roll DATA
+python -m training.research.roll DATA
 """
 
 import sys
