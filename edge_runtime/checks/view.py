@@ -8,9 +8,11 @@ from pathlib import Path
 from statistics import median
 
 import cv2
+import numpy as np
 
 from edge_runtime.arrays import Array
 from edge_runtime.camera.feed import open_feed
+from edge_runtime.checks.face import Sighting, annotate, check_sightings, sight
 from edge_runtime.checks.finding import Finding
 from edge_runtime.decision.visit import Visit
 from edge_runtime.files import write_atomically
@@ -21,12 +23,9 @@ from edge_runtime.settings.model import Settings
 from edge_runtime.updates.store import Active
 from edge_runtime.vision.doorstep import Doorstep
 from edge_runtime.vision.face import Face
-from edge_runtime.vision.quality import MIN_FACE_PIXELS, SOFT, Quality, measure
-from edge_runtime.vision.warp import align
+from edge_runtime.vision.quality import MIN_FACE_PIXELS
 
-_GOOD_LIGHT = (60, 200)
 _GOOD_FPS = 5
-_GREEN = (80, 220, 80)
 _YELLOW = (0, 220, 255)
 # Nobody stands at the same spot each time, so the advice leaves this much room.
 _LEEWAY = 0.85
@@ -38,14 +37,14 @@ class View:
 
     seconds: list[float] = field(default_factory=list)
     busy_ms: list[float] = field(default_factory=list)
-    faces: list[tuple[Face, Quality]] = field(default_factory=list)
+    faces: list[Sighting] = field(default_factory=list)
     visits: list[Visit] = field(default_factory=list)
     image: Array | None = None
     zone: Zone = WHOLE_VIEW
 
     def note(self, image: Array, face: Face | None) -> None:
         if face is not None:
-            self.faces.append((face, measure(align(image, face.landmarks))))
+            self.faces.append(sight(image, face))
         if face is not None or not self.faces:
             self.image = image
 
@@ -71,9 +70,8 @@ def watch(settings: Settings, active: Active[Parts] | None, seconds: float) -> V
     view.visits += recognizer.finish() if recognizer else []
     if active and view.image is not None and not view.faces:
         # The door overlooks a face that is much too small, but the installer must hear of it.
-        faces = active.loaded.localizer.find(
-            view.image, options.doorstep.least_width(view.image) / 3
-        )
+        smallest = options.doorstep.least_width(view.image) / 3
+        faces = active.loaded.localizer.find(view.image, smallest)
         view.note(view.image, _subject(faces, view.image, options.doorstep))
     return view
 
@@ -94,28 +92,9 @@ def check_camera(view: View) -> Iterator[Finding]:
 
 
 def check_face(settings: Settings, view: View) -> Iterator[Finding]:
-    if view.image is None or not view.faces:
-        yield Finding(
-            "warn", "none was seen. Stand at the door, and check rotation in a --snapshot."
-        )
-        return
-    yield from _check_place(settings, view.image, [face for face, _ in view.faces])
-    light = median(quality.brightness for _, quality in view.faces)
-    darkest, brightest = _GOOD_LIGHT
-    yield _judged(
-        darkest <= light <= brightest,
-        f"light {light:.0f}, where {darkest} to {brightest} is good",
-        "Light the face from the front." if light < darkest else "Shade the face.",
-    )
-    sharpness = median(quality.sharpness for _, quality in view.faces)
-    yield _judged(
-        sharpness >= SOFT,
-        f"sharpness {sharpness:.2f}, where under {SOFT} is blur",
-        "Clean and focus the lens, and add light.",
-    )
-    for visit in view.visits[:3]:
-        outcome = " ".join(filter(None, [visit.decision, f"({visit.reason})", visit.person]))
-        yield Finding("ok" if visit.granted else "warn", outcome)
+    if view.image is not None and view.faces:
+        yield from _check_place(settings, view.image, [each.face for each in view.faces])
+    yield from check_sightings(view.faces, view.visits)
 
 
 def _check_place(settings: Settings, image: Array, faces: list[Face]) -> Iterator[Finding]:
@@ -146,24 +125,13 @@ def check_speed(view: View) -> Iterator[Finding]:
 def save_snapshot(view: View, path: Path) -> Iterator[Finding]:
     if view.image is None:
         return
-    image = view.image.copy()
-    for face, quality in view.faces[-1:]:
-        left, top, width, height = face.pixels
-        cv2.rectangle(image, (left, top), (left + width, top + height), _GREEN, 2)
-        for x, y in face.landmarks.tolist():
-            cv2.circle(image, (round(x), round(y)), 2, _GREEN, -1)
-        label = f"{width} px, light {quality.brightness:.0f}, sharpness {quality.sharpness:.2f}"
-        for colour, thickness in ((0, 0, 0), 4), (_GREEN, 1):
-            cv2.putText(image, label, (8, 22), cv2.FONT_HERSHEY_SIMPLEX, 0.6, colour, thickness)
+    image = annotate(view.image, view.faces[-1]) if view.faces else view.image.copy()
     if view.zone != WHOLE_VIEW:
-        size = image.shape[1::-1] * 2
         left, top, right, bottom = (
-            round(z * (n - 1)) for z, n in zip(view.zone, size, strict=True)
+            np.multiply(view.zone, image.shape[1::-1] * 2).astype(int).tolist()
         )
-        cv2.rectangle(image, (left, top), (right, bottom), _YELLOW, max(len(image) // 240, 2))
+        cv2.rectangle(
+            image, (left, top), (right - 1, bottom - 1), _YELLOW, max(len(image) // 240, 2)
+        )
     write_atomically(path, cv2.imencode(path.suffix, image)[1].tobytes(), 0o600)
     yield Finding("ok", f"saved as {path}")
-
-
-def _judged(good: bool, figure: str, advice: str) -> Finding:
-    return Finding("ok", figure) if good else Finding("warn", f"{figure}. {advice}")

@@ -6,7 +6,7 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import closing
-from itertools import chain, count, takewhile
+from itertools import chain, count, islice, takewhile
 from pathlib import Path
 
 import cv2
@@ -26,6 +26,7 @@ from edge_runtime.vision.doorstep import Doorstep
 from edge_runtime.vision.face import Localizer
 
 _GONE_SECONDS = 1.0
+_TIMED_FRAMES = 5
 _LIMITS = {"visits": 100, "seconds": 60, "minutes": 24 * 60}
 
 # A frame, and whether a face is in it.
@@ -108,15 +109,18 @@ def _unused_path(folder: Path) -> Path:
 
 def _save(frames: Iterator[Frame], path: Path, fps: float) -> int:
     """Motion JPEG of high quality, because a video codec's blur can fail the liveness test."""
-    first, written = next(frames), 0
+    first, written = list(islice(frames, _TIMED_FRAMES)), 0
+    # A camera may send fewer frames than were asked of it, and the clip would then play too fast.
+    if (elapsed := first[-1].seconds - first[0].seconds) > 0:
+        fps = min(max((len(first) - 1) / elapsed, 1), fps)
     partial = path.with_name(f".{path.name}")
-    size = first.image.shape[1], first.image.shape[0]
+    size = first[0].image.shape[1], first[0].image.shape[0]
     codec = cv2.VideoWriter.fourcc(*"MJPG")
     writer = cv2.VideoWriter()
     try:
         writer.open(str(partial.absolute()), cv2.CAP_OPENCV_MJPEG, codec, fps, size)
         writer.set(cv2.VIDEOWRITER_PROP_QUALITY, 95)
-        for frame in chain([first], frames):
+        for frame in chain(first, frames):
             writer.write(frame.image)
             written += 1
         writer.release()

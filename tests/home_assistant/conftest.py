@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -119,12 +120,17 @@ def home(home_assistant_python, broker, tmp_path):
     finally:
         home.stop()
     # A template or a message that Home Assistant cannot use shows only in its log.
-    assert [line for line in home.log.read_text().splitlines() if ":homeassistant." in line] == []
+    # helpers.frame complains of Home Assistant's own order of starting.
+    lines = home.log.read_text().splitlines()
+    assert [
+        line for line in lines if re.match(r"\w+:homeassistant\.(?!helpers\.frame)", line)
+    ] == []
 
 
 @pytest.fixture
 def door(tmp_path, nuaa_site, broker):
     mqtt = {"host": HOST, "port": broker.port, "username": "door", "password": "secret"}
-    installation = Installation(tmp_path, nuaa_site.bundle, nuaa_site.key, mqtt=mqtt)
+    sections = {"mqtt": mqtt, "recognition": {"liveness": False}}
+    installation = Installation(tmp_path, nuaa_site.bundle, nuaa_site.key, **sections)
     yield installation
     installation.stop(kill=True)

@@ -55,7 +55,7 @@ class Requests:
 
     async def picture(self, entity):
         image = await self.hass.data["image"].get_entity(entity).async_image()
-        return image and image.hex()
+        return None if image is None else image.hex()
 
 
 async def start(folder, settings):

@@ -49,7 +49,7 @@ SETTINGS = Settings(
 )
 
 
-def start(door, home, **sections):
+def start(door, home, /, **sections):
     door.configure(**sections)
     door.start()
     home.wait("sensor.front_people", "3")
@@ -84,6 +84,7 @@ def test_visits_reach_the_logbook_and_the_triggers_and_an_erasure_follows(door, 
     assert door.run("log", "--erase", "0004").returncode == 0
     assert home.wait(VISITOR, "A resident")["attributes"]["person"] is None
     home.wait(VISIT, "A resident was let in")
+    wait_for(lambda: home.ask("picture", PICTURE) == "")
     door.stop()
     newcomer = broker.listen()
     newcomer.publish("last", "message")
@@ -122,16 +123,17 @@ def test_entities_go_with_their_settings(door, home):
 
 
 def test_a_refused_unlock_and_a_fault_say_why(door, home, tmp_path):
+    (door.folder / "synchronized").unlink()
     start(door, home, mqtt={"remote_unlock": True})
     home.wait("sensor.front_fault_cause", "OK")
     home.ask("call", "button.press", {"entity_id": "button.front_unlock"})
-    home.wait(EVENT, "Unlocked remotely")
-    (door.folder / "synchronized").unlink()
-    wait_for(lambda: door.events("clock", reason="untrusted"))
-    home.ask("call", "button.press", {"entity_id": "button.front_unlock"})
     home.wait(EVENT, "Unlock refused (the door's clock is not set)")
     assert home.entity("event.front_activity")["attributes"]["event_type"] == "refused"
-    assert door.history().count(1) == 1
+    assert 1 not in door.history()
+    (door.folder / "synchronized").touch()
+    wait_for(lambda: door.events("clock", reason="trusted"))
+    home.ask("call", "button.press", {"entity_id": "button.front_unlock"})
+    home.wait(EVENT, "Unlocked remotely")
     (tmp_path / "no frames").mkdir()
     door.show(tmp_path / "no frames")
     assert "ribbon cable" in home.wait("sensor.front_fault_cause", "camera: ")["state"]
