@@ -14,9 +14,10 @@ from edge_runtime.command_line import printable
 from edge_runtime.files import write_atomically
 from edge_runtime.updates.status import serial_text
 from training.calibration.result import one_in
+from training.enrolment.enrol import some_of
 from training.evaluation.outcomes import Outcome
 from training.evaluation.summary import Change, Rate, summarize
-from training.report import charts
+from training.report import advice, charts
 from training.train import Trained
 
 
@@ -28,6 +29,9 @@ def write_training_report(path: Path, trained: Trained) -> None:
         path,
         trained.bundle,
         title="Training report",
+        concerns=list(advice.training_concerns(trained)),
+        all_clear="The photos give no cause for concern. Evaluate on visits to be sure.",
+        changes=trained.changes,
         notes=trained.notes,
         problems=trained.problems,
         column="Faces",
@@ -50,7 +54,11 @@ def write_evaluation_report(
         bundle,
         title="Evaluation report",
         summary=summarize(outcomes).rows(),
-        notes=list(map(str, changes)),
+        concerns=list(advice.evaluation_concerns(outcomes)),
+        all_clear="No resident was refused in these visits.",
+        untested=[p.name for p in bundle.recipe.people if p.name not in admissions],
+        intruders=list(advice.wrongly_admitted(outcomes)),
+        changes=list(map(str, changes)),
         column="Admitted",
         by_person={label: Rate.of(each) for label, each in admissions.items()},
         charts=_charts(own, other, 0, "Peak evidence of a visit, in decades", "Strangers accepted"),
@@ -76,7 +84,12 @@ def _charts(own: Array, other: Array, threshold: float, score: str, error: str) 
 
 def _write(path: Path, bundle: Bundle, **content: object) -> None:
     environment = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
-    environment.filters |= {"text": printable, "one_in": one_in, "points": charts.spark_points}
+    environment.filters |= {
+        "text": printable,
+        "one_in": one_in,
+        "points": charts.spark_points,
+        "some_of": some_of,
+    }
     page = environment.get_template("page.html").render(
         recipe=bundle.recipe,
         serial=serial_text(bundle.manifest.serial),

@@ -59,6 +59,12 @@ def test_every_orientation_comes_upright(photo, likeness, tmp_path, orientation)
     assert likeness(tmp_path / "a.jpg") > 0.97
 
 
+@pytest.mark.parametrize("degrees", [90, 180, 270, 30, 120])
+def test_a_turned_photo_without_a_tag_comes_upright(photo, likeness, tmp_path, degrees):
+    photo.rotate(degrees, Image.Resampling.BICUBIC, expand=True).save(tmp_path / "a.png")
+    assert likeness(tmp_path / "a.png") > 0.88
+
+
 @pytest.mark.parametrize(
     ("name", "mode", "kind"),
     [
