@@ -35,8 +35,6 @@ _WHITE = 250
 _LEAST_COLOUR = 0.012
 # JPEG leaves a tinted picture about this many grey levels of stray colour.
 _STRAY_COLOUR = 0.35
-SOFT = 0.33
-_OLD_INNER = slice(28, 100), slice(24, 88)
 
 
 class Flaw(StrEnum):
@@ -148,33 +146,6 @@ def _quantile(values: Array, share: float) -> float:
     # Many times quicker than np.quantile on arrays this small.
     rank = int(share * len(values))
     return float(np.partition(values, rank)[rank])
-
-
-@dataclass(frozen=True)
-class Measured:
-    # Mean grey level, 0-255.
-    brightness: float
-    # Fine detail against coarser, whatever the light: about 0.5 when sharp, 0.25 when blurred.
-    sharpness: float
-    # Grey levels of colour that brightness does not explain. A grey or tinted picture has none.
-    colour: float
-
-
-def measure(aligned: Array) -> Measured:
-    """The quality of the inner face in a 112x112 aligned picture."""
-    grey = cv2.cvtColor(aligned, cv2.COLOR_BGR2GRAY).astype(np.float32)
-    fine, medium, coarse = (
-        cv2.GaussianBlur(grey, (0, 0), sigma)[_OLD_INNER] for sigma in (1, 2, 5)
-    )
-    sharpness = cv2.meanStdDev(fine - medium)[1] / (cv2.meanStdDev(medium - coarse)[1] + 0.01)
-    # Averaged first, so that sensor noise does not pass for colour.
-    patches = cv2.resize(
-        aligned[_OLD_INNER].astype(np.float32), (8, 9), interpolation=cv2.INTER_AREA
-    )
-    patches = patches.reshape(-1, 3)
-    patches -= patches.mean(axis=0)
-    second = np.linalg.eigvalsh(patches.T @ patches / len(patches))[1]
-    return Measured(cv2.mean(grey[_OLD_INNER])[0], sharpness.item(), float(max(second, 0)) ** 0.5)
 
 
 def turn(face: Face) -> float:
