@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import cv2
 import numpy as np
 
-from benchmarks.scenes import noisy, pasted
+from benchmarks.scenes import pasted
 from edge_runtime.arrays import Array
 from edge_runtime.vision.face import Face, Localizer
 from edge_runtime.vision.photo import find_in_photo
@@ -23,8 +23,9 @@ def shots(localizer: Localizer, frames: Iterable[Array]) -> list[Shot]:
 
 
 def lit(frame: Array, gains: float | Sequence[float] | Array) -> Array:
-    pixels: Array = np.minimum(frame * np.asarray(gains, np.float32), 255).astype(np.uint8)
-    return pixels
+    """`gains` is one for all, one for each colour, or a column with one for each x."""
+    row = np.broadcast_to(np.asarray(gains, np.float32), frame.shape[1:]).ravel()
+    return cv2.convertScaleAbs(frame.reshape(len(frame), -1) * row).reshape(frame.shape)
 
 
 def emptied(frame: Array, faces: Sequence[Face]) -> Array:
@@ -34,12 +35,6 @@ def emptied(frame: Array, faces: Sequence[Face]) -> Array:
     holes = cv2.dilate(cv2.resize(mask, small.shape[1::-1]), np.ones((3, 3), np.uint8))
     filled = cv2.blur(cv2.inpaint(small, holes, 3, cv2.INPAINT_TELEA), (3, 3))
     return _blended(frame, cv2.resize(filled, frame.shape[1::-1]), mask, 15)
-
-
-def lead_in(doorway: Array, count: int) -> list[Array]:
-    """The empty doorway, with a little of a sensor's noise."""
-    random = np.random.default_rng(0)
-    return [noisy(doorway, 1.5, random) for _ in range(count)]
 
 
 def standing_in(doorway: Array, frame: Array, face: Face, shoulders: float = 1.6) -> Array:

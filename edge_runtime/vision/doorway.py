@@ -27,6 +27,7 @@ COVERED_SECONDS = 5.0
 _FIRST_SECONDS = 0.45
 _FIRST_STEADY = 0.5
 _FIRST_LIT = 0.1
+_FIRST_DRIFT = 0.4
 # A glance costs a fortieth of a study, which is made when a glance shows much change, and
 # otherwise only this often. A visit has its own work to do.
 _GLANCE_SECONDS = 1.0
@@ -38,6 +39,7 @@ _GLANCE_CHANGED = 0.25
 _LONGEST_STEP_SECONDS = 60.0
 # An interruption, such as a passer-by, takes back this many times its length.
 _SETBACK = 2.0
+_MOSTLY = 0.75
 # Darkness is a cover, not dusk, if the view was this bright when it last showed.
 _BEFORE_BLACKOUT = 50.0
 # Small changes are saved only this often, to spare the card.
@@ -153,8 +155,9 @@ class Doorway:
         if earlier is None or earlier[0].grid != view.grid:
             return
         match = Match(_reference(*earlier), frame, ())
-        steady = match.unchanged & earlier[1] & free
-        lit = steady & ~view.dark
+        steady = _mostly(match.unchanged, earlier[1] & free, 3) & earlier[1] & free
+        # A camera that has just started is still finding its exposure.
+        lit = steady & ~view.dark & (np.abs(view.tones - earlier[0].tones)[..., 0] < _FIRST_DRIFT)
         if match.shows and steady.mean() >= _FIRST_STEADY and lit.mean() >= _FIRST_LIT:
             self._adopt(_reference(earlier[0], steady))
             self._first, self._glance = None, _glance(frame)
@@ -176,11 +179,11 @@ class Doorway:
         unlit = changes.faint >= SETTLE_SECONDS
         self.reference = reference = replace(reference, unlit=unlit)
         self._goes_dark |= bool(unlit.mean() > 0.5)
-        settled = changes.steady >= SETTLE_SECONDS
+        settled = changes.settled(SETTLE_SECONDS)
         if match.shows:
             self._update(reference, changes, settled)
         elif not match.too_dark:
-            moved = _reference(changes.view, changes.steady >= SETTLE_SECONDS * 0.8)
+            moved = _reference(changes.view, changes.settled(0.8 * SETTLE_SECONDS))
             # Tape over the lens is steady too, but has no detail.
             plausible = match.bare or moved.detail.sum() >= LEAST_DETAIL
             if settled.mean() >= _FIRST_STEADY / 2 and plausible:
@@ -201,7 +204,8 @@ class Doorway:
     def _update(self, reference: Reference, changes: "_Changes", settled: Array) -> None:
         """Take in the parts that have changed for good, and give up those that never rest."""
         new = settled & (changes.different >= SETTLE_SECONDS)
-        restless = (changes.different >= 2 * SETTLE_SECONDS) & reference.known & ~new
+        restless = (changes.different >= SETTLE_SECONDS) & (changes.steady < SETTLE_SECONDS / 2)
+        restless = (restless | (changes.different >= 2 * SETTLE_SECONDS)) & reference.known & ~new
         if new.any() or restless.any():
             view = reference.view.patched(changes.view, new)
             known = (reference.known | new) & ~restless
@@ -232,20 +236,32 @@ class _Changes:
     def forget(self, cells: Array) -> None:
         self.different[cells] = self.steady[cells] = 0
 
+    def settled(self, seconds: float) -> Array:
+        return _mostly(self.steady >= seconds, self.different > 0, 5)
+
     def add(self, reference: Reference, match: Match, step: float) -> None:
         # Darkness never takes the place of what was seen by day.
         different = ~(match.unchanged & reference.known) & ~match.view.dark
         fresh = self.steady == 0
         steady = self.view.compared(match.view).unchanged & (different | (not match.shows))
-        for timer, running in (
-            (self.different, different & match.free),
-            (self.steady, steady & match.free),
-            (self.faint, match.faint),
+        for timer, running, setback in (
+            (self.different, different & match.free, 1),
+            (self.steady, steady & match.free, _SETBACK),
+            (self.faint, match.faint, math.inf),
         ):
-            timer += np.where(running, step, -_SETBACK * step)
+            timer += np.where(running, step, -setback * step if step else 0)
             timer.clip(0, 2 * SETTLE_SECONDS, out=timer)
-        self.faint[~match.faint] = 0
         self.view = self.view.patched(match.view, fresh)
+
+
+def _mostly(cells: Array, among: Array, side: int) -> Array:
+    """Those cells whose neighbours are mostly so too. Parts of a swaying person or tree stay the
+    same by chance."""
+    both, all_ = (
+        cv2.blur(mask.astype(np.float32), (side, side)) for mask in (cells & among, among)
+    )
+    mostly: Array = cells & (both >= _MOSTLY * all_)
+    return mostly
 
 
 def _reference(view: View, known: Array) -> Reference:

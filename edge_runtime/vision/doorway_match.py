@@ -58,7 +58,7 @@ class Match:
 
     def __init__(self, reference: Reference, frame: Array, faces: Sequence[Face]) -> None:
         known = reference.view
-        self._frame = frame
+        self._frame, self._known = frame, reference.known
         self.view = View.of(frame, known.grid)
         self.free: Array = ~people(frame, known.grid, faces)
         self._detail: Array = reference.detail & self.free
@@ -99,7 +99,7 @@ class Match:
         if not self.shows:
             return None
         across, down = places(self._frame, self.view.grid, face)
-        border = find_border(self._frame, face, self.unchanged)
+        border = find_border(self._frame, face, self.unchanged | ~self._known)
         if self.bare and border.sides > 1:
             return None
         inside = (across > -border.left) & (across < border.right) & (down > -border.top)
