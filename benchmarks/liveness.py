@@ -23,6 +23,7 @@ from benchmarks.liveness_scenes import (
     Shot,
     emptied,
     held_up,
+    lead_in,
     lit,
     raised,
     shots,
@@ -192,17 +193,13 @@ def _scenes(footage: Footage) -> dict[str, Iterator[Scene]]:
     }
 
 
-def _flickering(doorway: Array) -> list[Array]:
-    return [lit(doorway, 1 + index % 2 / 100) for index in range(_FPS)]
-
-
 def _outcomes(parts: Parts, scenes: Iterator[Scene], condition: str) -> tuple[int, int, int]:
     """Scenes, those with a grant, and those logged as a spoof."""
     before, during = CONDITIONS[condition]
     count = granted = accused = 0
     for doorway, frames in scenes:
-        lead_in = [before(frame) for frame in _flickering(doorway)] if before else []
-        visits = watch(parts, [*lead_in, *map(during, frames)], _FPS)
+        empty = [before(frame) for frame in lead_in(doorway, _FPS)] if before else []
+        visits = watch(parts, [*empty, *map(during, frames)], _FPS)
         let_in = any(visit.granted for visit in visits)
         count, granted = count + 1, granted + let_in
         accused += not let_in and any(visit.reason is Reason.SPOOF for visit in visits)

@@ -37,6 +37,11 @@ def emptied(frame: Array, faces: Sequence[Face]) -> Array:
     return _blended(frame, cv2.resize(filled, frame.shape[1::-1]), mask, 15)
 
 
+def lead_in(doorway: Array, count: int) -> list[Array]:
+    """The empty doorway, flickering a little, since no camera sends one frame twice."""
+    return [lit(doorway, 1 + index % 2 / 100) for index in range(count)]
+
+
 def standing_in(doorway: Array, frame: Array, face: Face, shoulders: float = 1.6) -> Array:
     """The head and shoulders from a frame of the same size, in front of another doorway."""
     return _blended(doorway, frame, _outline(frame, face, 0.62, shoulders), 9)
