@@ -47,7 +47,7 @@ class Shown:
         scores = self.scores or {self.who: 0.75}
         match = np.array([scores.get(name, 0.05) for name in NAMES])
         signature = np.random.default_rng(zlib.crc32(self.who.encode())).standard_normal(512)
-        return Reading(match[None], match, unit(signature), self.clear)
+        return Reading(match[None], match, unit(signature))
 
 
 ANN, BO, STRANGER = Shown("ann"), Shown("bo"), Shown("stranger")
@@ -90,7 +90,10 @@ class Stage:
         for track in self.owner.due():
             shown = tracks[track]
             sign = lambda shown=shown: self.signs_asked.append(shown.who) or shown.sign  # noqa: E731
-            visits += self.owner.weigh(Look(track, shown.reading(), None, sign))
+            if shown.clear:
+                visits += self.owner.weigh(Look(track, shown.reading(), None, sign))
+            else:
+                self.owner.discard(track)
         visits += self.owner.review()
         self.frame += 1
         self.visits += visits

@@ -166,4 +166,4 @@ class Case:
         if evidence.best is not None and self.promising and evidence.fused > self.margin:
             self.margin, self.closest = evidence.fused, self._criteria.names[evidence.best]
         self.history.append((frame, round(max(evidence.fused, -99.0), 2)))
-        self.hint = Reason.UNKNOWN if evidence.looks > 2 and not self.promising else None
+        self.hint = Reason.UNKNOWN if evidence.looks > 1 and not self.promising else None

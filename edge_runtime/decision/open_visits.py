@@ -11,7 +11,7 @@ from dataclasses import replace
 from edge_runtime.decision.attempts import SCENERY_SECONDS, Scenery, Throttle
 from edge_runtime.decision.case import NEEDS_MORE, Criteria
 from edge_runtime.decision.factors import Credential
-from edge_runtime.decision.stay import Stay
+from edge_runtime.decision.stay import MOTIONLESS_SECONDS, Stay
 from edge_runtime.decision.visit import Look, Sighting, Verdict, Visit
 from edge_runtime.reasons import Reason
 
@@ -24,8 +24,8 @@ _REPORT_STRANGER_SECONDS = 3.0
 _REPORT_OTHERS_SECONDS = 10.0
 # Whoever comes up within this time, while the earlier ones are still there, came with them.
 _PARTY_SECONDS = 10.0
-# Nobody alive is motionless for this long.
-_MOTIONLESS_SECONDS = 1.0
+# A face that rests is not sighted in every frame.
+_HERE_SECONDS = 0.5
 _ANSWERS_KEPT = 16
 
 
@@ -42,17 +42,15 @@ class OpenVisits:
         self._scenery = Scenery()
         self._frame, self._seconds, self._started_at = -1, 0.0, math.inf
 
-    @property
-    def resting(self) -> set[int]:
-        """The tracks that need not be located in every frame."""
-        stays = self._stays.items()
-        return {track for track, stay in stays if stay.verdict or not stay.sighting.close}
+    def resting(self, seconds: float) -> set[int]:
+        """The tracks of which a frame at this time can decide nothing."""
+        return {track for track, stay in self._stays.items() if stay.rests(seconds)}
 
     @property
     def someone_waits(self) -> bool:
         """Somebody is at the door, and a better view of them could still open it."""
         return any(
-            stay.seen_at == self._seconds
+            self._seconds - stay.seen_at < _HERE_SECONDS
             and stay.case.hint not in (None, Reason.TOO_FAR, Reason.FROZEN)
             and not (stay.verdict or stay.reported or self._is_scenery(stay))
             for stay in self._stays.values()
@@ -82,15 +80,18 @@ class OpenVisits:
         ready.sort(key=lambda stay: (stay.looked_at, -stay.sighting.face.size))
         return [stay.sighting.track for stay in ready[:_LOOKS_PER_FRAME]]
 
+    def discard(self, track: int) -> None:
+        """The face was looked at, and the picture was too poor to tell anything."""
+        stay = self._stays[track]
+        stay.looked_at, stay.disturbed = self._seconds, False
+        stay.case.hinder(Reason.POOR_IMAGE)
+
     def weigh(self, look: Look) -> Iterator[Visit]:
         stay = self._stays[look.track]
         stay.looked_at, stay.disturbed = self._seconds, False
-        if not look.reading.clear:
-            stay.case.hinder(Reason.POOR_IMAGE)
-            return
         if stay.is_somebody_else(look, self._seconds):
-            # Beside the mismatch, one look is too little to call a visit of its own.
-            stay.reported |= stay.case.evidence.looks <= 2
+            # A moment is too little to call a visit of its own.
+            stay.reported |= self._seconds - stay.first_seen_at < _HERE_SECONDS
             yield from self._end(stay)
             stay = self._take_over(stay)
             stay.is_somebody_else(look, self._seconds)
@@ -167,20 +168,20 @@ class OpenVisits:
             # The newcomer may be one of those who have their answer, in another track.
             for other in self._stays.values():
                 other.disturbed |= other.verdict is not None
-        if seconds - stay.moved_at >= _MOTIONLESS_SECONDS:
+        if stay.is_motionless:
             # What was there when the camera started did not come up to the door.
-            from_start = stay.first_seen_at - self._started_at < _MOTIONLESS_SECONDS
+            from_start = stay.first_seen_at - self._started_at < MOTIONLESS_SECONDS
             self._scenery.note(sighting.face, SCENERY_SECONDS if from_start else elapsed, seconds)
 
     def _leads(self, stay: Stay) -> bool:
-        here = self._seconds - stay.present_at < _MOTIONLESS_SECONDS / 2
+        here = self._seconds - stay.present_at < _HERE_SECONDS
         return here and 0 <= self._seconds - stay.party < _PARTY_SECONDS
 
     def _is_over(self, stay: Stay, sighting: Sighting) -> bool:
         """The track goes on, but whoever is in it now is on a new visit."""
         was_away = stay.seen_at - stay.present_at > NEW_VISIT_SECONDS
-        was_picture = stay.seen_at - stay.moved_at >= _MOTIONLESS_SECONDS
-        return stay.arrived_at < math.inf and (was_away or (was_picture and not sighting.still))
+        picture_moves = stay.is_motionless and not sighting.still
+        return stay.arrived_at < math.inf and (was_away or picture_moves)
 
     def _take_over(self, earlier: Stay) -> Stay:
         """A new visit, from the look that first showed that somebody else was in the track."""

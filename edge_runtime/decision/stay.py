@@ -10,13 +10,14 @@ from edge_runtime.reasons import Reason
 
 # Seconds between looks. The first few promising ones wait for nothing, and a sudden change in
 # the face is looked at whatever these say.
-_EAGER_LOOKS = 2
 _EAGER_PROMISING_LOOKS = 6
 _PROMISING_SECONDS = 0.15
-_UNPROMISING_SECONDS = 0.45
-_SETTLED_LOOKS = 4
+_UNPROMISING_SECONDS = 0.4
 _SETTLED_SECONDS = 0.9
 _DECIDED_SECONDS = 2.0
+# Nobody alive is motionless for this long.
+MOTIONLESS_SECONDS = 1.0
+_PLAINLY_ALIKE = 1.6
 _WHATEVER_THE_BUNDLE = {Reason.PAUSED, Reason.JUST_LEFT}
 
 
@@ -74,6 +75,11 @@ class Stay:
     def wants_look(self, seconds: float) -> bool:
         return not (self.sighting.hindrance or self._frozen) and self._is_due(seconds)
 
+    def rests(self, seconds: float) -> bool:
+        """Somebody who is about to reach the door, to face it or to move is watched closely."""
+        coming = self.sighting.close and not self.verdict and self._is_due(seconds)
+        return not (self.wants_look(seconds) or (coming and not self.is_motionless))
+
     def is_somebody_else(self, look: Look, seconds: float) -> bool:
         """Take note of a clear look. True on the second in a row that shows another person."""
         reading = look.reading
@@ -108,24 +114,32 @@ class Stay:
         self.case, self.looked_at = Case(self._criteria), -math.inf
 
     @property
+    def is_motionless(self) -> bool:
+        return self.seen_at - self.moved_at >= MOTIONLESS_SECONDS
+
+    @property
     def _frozen(self) -> bool:
         """The same picture again is no new evidence, and no sign of life."""
         return self.sighting.still and self._criteria.needs_life and self.looked_at > -math.inf
 
     def _compare(self, reading: Reading) -> tuple[bool, bool]:
         """Whether a look could be of the person who was here, and whether it shows that it is."""
-        criteria = self._criteria
-        fits = self._signature is None or bool(
-            reading.signature @ self._signature >= criteria.different_below
-        )
-        if self.verdict is None or not reading.match.size:
+        criteria, evidence = self._criteria, self.case.evidence
+        known = self._signature
+        likeness = math.inf if known is None else float(reading.signature @ known)
+        fits = likeness >= criteria.different_below
+        if not reading.match.size:
             return fits, fits
+        # People can resemble each other, so where scores disagree, signatures must agree more.
+        plainly = likeness >= _PLAINLY_ALIKE * criteria.different_below
         decades = criteria.thresholds.decades(reading.match)
-        # People can resemble each other, but a match to another resident is plain enough.
         best = int(decades.argmax())
-        if criteria.names[best] in self.verdict.among:
-            return fits or decades[best] > 0, bool(decades[best] > PROMISING)
-        return fits and not decades[best] > 0, False
+        if self.verdict is None:
+            fits = plainly if decades[best] > 0 and evidence.fused < PROMISING else fits
+            return fits, fits
+        if criteria.names[best] in self.verdict.among and decades[best] > PROMISING:
+            return fits or bool(decades[best] > 0), True
+        return plainly and not decades[best] > 0, False
 
     def _is_due(self, seconds: float) -> bool:
         if self.mismatch or self.disturbed:
@@ -142,8 +156,8 @@ class Stay:
             return _PROMISING_SECONDS
         # A bundle that only ranks people goes on until the ranking stops early.
         ranking = self._criteria.never_grants is Reason.UNCALIBRATED and not case.ranking.settled
-        if looks < _EAGER_LOOKS or ranking:
+        if not looks or ranking:
             return 0.0
         if case.promising:
             return 0.0 if looks < _EAGER_PROMISING_LOOKS else _PROMISING_SECONDS
-        return _UNPROMISING_SECONDS if looks < _SETTLED_LOOKS else _SETTLED_SECONDS
+        return _UNPROMISING_SECONDS if looks == 1 else _SETTLED_SECONDS

@@ -19,7 +19,7 @@ from edge_runtime.vision.change import Glimpse
 from edge_runtime.vision.doorstep import Approach, Doorstep
 from edge_runtime.vision.face import Face
 from edge_runtime.vision.liveness import Sign
-from edge_runtime.vision.quality import is_facing
+from edge_runtime.vision.quality import USABLE, assess, is_facing
 from edge_runtime.vision.tracker import Located, Tracker
 
 # Shares of the least width of a face at the door: a step back from it, and the smallest followed.
@@ -73,13 +73,17 @@ class Recognizer:
         _require_bgr(frame)
         visits, localizer = self._visits, self._parts.localizer
         smallest = _FOLLOWED * self._options.doorstep.least_width(frame)
-        located = self._tracker.update(localizer, frame, seconds, smallest, visits.resting)
+        located = self._tracker.update(localizer, frame, seconds, smallest, visits.resting(seconds))
         sightings = {each.track: self._sight(frame, each, seconds) for each in located}
         yield from visits.see(sightings.values(), seconds)
         for track in visits.due():
             face = localizer.refine(frame, sightings[track].face)
-            if self._followed[track].well_localized(face):
-                yield from visits.weigh(self._look(frame, track, face))
+            if not self._followed[track].well_localized(face):
+                continue
+            if look := self._look(frame, track, face):
+                yield from visits.weigh(look)
+            else:
+                visits.discard(track)
         yield from visits.review()
         for track in self._followed.keys() - self._tracker.numbers:
             del self._followed[track]
@@ -134,9 +138,14 @@ class Recognizer:
         close = face.width >= _CLOSE * doorstep.least_width(frame) and doorstep.in_zone(face, frame)
         return Sighting(track, face, hindrance, close, interrupted, changed, still)
 
-    def _look(self, frame: Array, track: int, face: Face) -> Look:
+    def _look(self, frame: Array, track: int, face: Face) -> Look | None:
+        """None for a picture so poor that it would match other poor ones."""
         self._followed[track].glimpse = Glimpse(frame, face)
+        if assess(frame, face).short_of(USABLE):
+            return None
         reading = self._parts.method.read(frame, face)
+        if not reading.clear:
+            return None
         posterior = partial(self._parts.new_ranking.frame_posterior, frame, face, reading)
         portrait = _portrait(frame, face) if self._options.portraits else None
         return Look(track, reading, posterior, partial(self._sign_of_life, frame, face), portrait)
