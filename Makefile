@@ -8,10 +8,13 @@ export FACELATCH_SHARED
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo test test-vm test-home-assistant test-browser lint bench
+.PHONY: demo console test test-vm test-home-assistant test-browser lint bench
 
 demo: $(VENV)/.train
 	$(BIN)/facelatch demo
+
+console: $(VENV)/.train
+	$(BIN)/python -m facelatch.console.trial
 
 test: $(VENV)/.dev
 	$(BIN)/pytest -n auto --dist loadfile

@@ -25,6 +25,8 @@ def memory_needed(contents: Contents) -> dict[Precision, int]:
 
     def needed(precision: Precision) -> int:
         unused = tuple(f".{other}.onnx" for other in choices if other != precision)
+        # Only one form of a network is ever loaded.
+        unused += (".plain.onnx",)
         held = sum(
             member.size * (_PER_GRAPH_BYTE if name.endswith(".onnx") else _PER_ARRAY_BYTE)
             for name, member in contents.members.items()

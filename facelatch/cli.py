@@ -1,5 +1,6 @@
 """The `facelatch` command."""
 
+import signal
 from collections.abc import Sequence
 
 from edge_runtime.command_line import dispatch
@@ -27,4 +28,6 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    # So that a terminated command cleans up as an interrupted one does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     return dispatch("facelatch", COMMANDS, argv)

@@ -11,6 +11,7 @@ from pathlib import Path
 from edge_runtime.errors import FacelatchError
 from edge_runtime.log.review import read_events
 from tests.brokers import wait_for
+from tests.doorways import remember
 
 ROOT = Path(__file__).parents[1]
 RELAY, BUTTON, SENSOR, LIGHT = 17, 22, 23, 24
@@ -29,6 +30,7 @@ class Installation:
         }
         shutil.copy(bundle, folder / "door.bundle")
         (folder / "synchronized").touch()
+        remember(self.state)
         door = {"relay_pin": RELAY, "relay_active": "high", "unlock_seconds": 0.3}
         self.settings = {
             "name": "front",

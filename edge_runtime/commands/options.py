@@ -46,6 +46,7 @@ def add_rehearsal_options(parser: argparse.ArgumentParser) -> None:
         metavar="TIME",
         help="apply the rules at this site time, such as 2027-01-31T08:30; a date means noon",
     )
+    add("--doorway", type=Path, metavar="PICTURE", help="the same camera's view with nobody in it")
     add("--fps", type=positive(float), help="of a folder of frames (15)")
     add("--no-liveness", action="store_true", help="let in photos and frozen pictures too")
     add("--precision", choices=get_args(Precision), help="of the embedder (int8)")
@@ -68,5 +69,7 @@ def chosen_rehearsal(arguments: argparse.Namespace) -> Rehearsal:
         base.options.liveness and not arguments.no_liveness,
         replace(doorstep, min_face=arguments.min_face or doorstep.min_face),
     )
-    given = {name: getattr(arguments, name) for name in ("door", "at", "fps", "precision")}
+    given = {
+        name: getattr(arguments, name) for name in ("door", "at", "doorway", "fps", "precision")
+    }
     return replace(base, options=options, **{k: v for k, v in given.items() if v is not None})

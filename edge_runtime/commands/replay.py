@@ -13,6 +13,7 @@ from edge_runtime.commands.options import add_rehearsal_options, chosen_rehearsa
 from edge_runtime.decision.visit import Visit
 from edge_runtime.errors import FacelatchError
 from edge_runtime.pipeline.parts import load_parts
+from edge_runtime.pipeline.scenes import NO_LEAD_IN
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,18 +26,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     cv2.setNumThreads(arguments.threads)
     rehearsal = chosen_rehearsal(arguments)
-    bundle = open_bundle(arguments.bundle)
+    bundle = open_bundle(arguments.bundle, check_members=False)
     parts = load_parts(bundle, Networks(arguments.threads, rehearsal.precision))
-    permission = rehearsal.permission(bundle.recipe)
+    permission = rehearsal.permission(bundle.manifest)
     status = 0
     for source in arguments.sources:
         try:
-            visits = 0
+            doorways = set()
             for visit in rehearsal.play(parts, permission, Path(source)):
                 print(json.dumps(_as_object(source, visit)), flush=True)
-                visits += 1
-            if not visits:
+                doorways.add(visit.doorway)
+            if not doorways:
                 say(f"{source}: no face was found.")
+            elif False in doorways:
+                say(f"{source}: {NO_LEAD_IN}, or give --doorway PICTURE.")
         except FacelatchError as error:
             say(f"facelatch-edge: {error}")
             status = 1
@@ -55,5 +58,6 @@ def _as_object(source: str, visit: Visit) -> dict[str, object]:
         "track": visit.track,
         "analysed_frames": visit.analysed_frames,
         "box": visit.box,
+        "doorway": visit.doorway,
         "repeated_failures": visit.repeated_failures,
     }

@@ -32,7 +32,7 @@ def run(arguments: argparse.Namespace) -> int:
         pins = Pins(settings.door) if settings.door else None
         if pins:
             stack.callback(pins.close)
-        clock = Clock(partial(time_source, settings.clock))
+        clock = Clock(partial(time_source, settings.clock), folder)
         clock.poll()
         outputs = [name for name in ("mqtt", "serial") if getattr(settings, name)]
         journal = Journal(folder, settings.name, settings.log, outputs, clock.trusted)

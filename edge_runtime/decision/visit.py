@@ -82,6 +82,8 @@ class Visit:
     factors: tuple[str, ...] = ("face",)
     # The number of a card that is nobody's.
     card: str | None = None
+    # False where liveness rested on the networks alone, in a recording with no empty doorway.
+    doorway: bool | None = None
     portrait: Array | None = field(default=None, compare=False, repr=False)
 
     @property

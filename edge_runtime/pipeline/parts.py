@@ -14,7 +14,7 @@ from edge_runtime.methods.method import Method
 from edge_runtime.methods.registry import load_method
 from edge_runtime.vision.face import Face, Localizer
 from edge_runtime.vision.haar import Haar
-from edge_runtime.vision.liveness import Liveness
+from edge_runtime.vision.liveness import Liveness, load_liveness
 from edge_runtime.vision.warp import STANDARD_LANDMARKS
 from edge_runtime.vision.yunet import YuNet
 
@@ -36,13 +36,12 @@ def load_parts(contents: Contents, networks: Networks) -> Parts:
         # The largest network first, while the least else is in memory.
         method = load_method(contents, networks)
         people = contents.arrays(PEOPLE)
-        has_liveness = "liveness.onnx" in contents.members
         return Parts(
             tuple(person.name for person in recipe.people),
             Haar() if recipe.localizer == "haar" else YuNet(networks.get(contents, "detector")),
             method,
             Fusion(contents),
-            Liveness(networks.get(contents, "liveness")) if has_liveness else None,
+            load_liveness(contents, networks),
             Thresholds(people["threshold"], recipe.calibration.score_per_decade, people["kin"]),
             recipe.calibration,
         )

@@ -1,7 +1,7 @@
 """Frames in, visits out: the one pipeline behind replay, evaluation and the door."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -17,6 +17,7 @@ from edge_runtime.reasons import Reason
 from edge_runtime.settings.model import Settings
 from edge_runtime.vision.change import Glimpse
 from edge_runtime.vision.doorstep import Approach, Doorstep
+from edge_runtime.vision.doorway import Doorway
 from edge_runtime.vision.face import Face
 from edge_runtime.vision.liveness import Sign
 from edge_runtime.vision.quality import USABLE, assess, is_facing
@@ -61,9 +62,11 @@ class Recognizer:
         options: Options,
         permission: Permission,
         credentials: Credentials | None = None,
+        doorway: Doorway | None = None,
     ) -> None:
-        self._parts, self._options, self._permission = parts, options, permission
-        self._credentials = credentials
+        self.doorway = doorway or Doorway()
+        self._parts, self._options = parts, options
+        self._permission, self._credentials = permission, credentials
         self._tracker = Tracker()
         self._visits = OpenVisits(self._criteria())
         self._followed: dict[int, _Followed] = {}
@@ -71,9 +74,16 @@ class Recognizer:
     def watch(self, frame: Array, seconds: float) -> Iterator[Visit]:
         """Take a BGR frame and its time on a steady clock. Yields each visit as it is decided."""
         _require_bgr(frame)
+        return map(self._marked, self._decide(frame, seconds))
+
+    def _decide(self, frame: Array, seconds: float) -> Iterator[Visit]:
+        """Localize and track, reject outliers, score, weigh and fuse, decide."""
         visits, localizer = self._visits, self._parts.localizer
-        smallest = _FOLLOWED * self._options.doorstep.least_width(frame)
-        located = self._tracker.update(localizer, frame, seconds, smallest, visits.resting(seconds))
+        near = self._options.doorstep.least_width(frame)
+        resting = visits.resting(seconds)
+        located = self._tracker.update(localizer, frame, seconds, _FOLLOWED * near, resting)
+        if self._options.liveness:
+            self.doorway.observe(frame, list(self.faces.values()), seconds, near)
         sightings = {each.track: self._sight(frame, each, seconds) for each in located}
         yield from visits.see(sightings.values(), seconds)
         for track in visits.due():
@@ -101,7 +111,7 @@ class Recognizer:
     def finish(self) -> list[Visit]:
         """End the scene, and every visit that is still open."""
         self._tracker.clear()
-        return list(self._visits.finish())
+        return list(map(self._marked, self._visits.finish()))
 
     def switch(self, parts: Parts) -> None:
         """Go on with another bundle."""
@@ -152,7 +162,11 @@ class Recognizer:
 
     def _sign_of_life(self, frame: Array, face: Face) -> Sign | Reason:
         liveness = self._parts.liveness
-        return liveness.sign(frame, face) if liveness else Reason.NO_LIVENESS_MODEL
+        return liveness.sign(frame, face, self.doorway) if liveness else Reason.NO_LIVENESS_MODEL
+
+    def _marked(self, visit: Visit) -> Visit:
+        checked = self.doorway.known or self.doorway.live
+        return replace(visit, doorway=checked) if self._options.liveness else visit
 
     def _criteria(self) -> Criteria:
         parts, never_grants = self._parts, None

@@ -8,7 +8,7 @@ from pathlib import Path
 from edge_runtime.arrays import Array
 from edge_runtime.bundle.archive import open_bundle
 from edge_runtime.bundle.keys import load_public_key
-from edge_runtime.bundle.manifest import Precision, Recipe
+from edge_runtime.bundle.manifest import Manifest, Precision
 from edge_runtime.bundle.networks import Networks
 from edge_runtime.camera.recordings import DEFAULT_FPS, is_photo, read_frames
 from edge_runtime.decision.access import Access, site_zone
@@ -16,12 +16,19 @@ from edge_runtime.decision.case import Permission
 from edge_runtime.decision.evidence import Evidence
 from edge_runtime.decision.modes import DoorRules
 from edge_runtime.decision.visit import Visit
+from edge_runtime.errors import FacelatchError
 from edge_runtime.pipeline.parts import Parts, load_parts
 from edge_runtime.pipeline.recognizer import Options, Recognizer
 from edge_runtime.reasons import Reason
 from edge_runtime.settings.camera import CameraSettings
 from edge_runtime.settings.model import Settings
-from edge_runtime.vision.photo import find_upright
+from edge_runtime.vision.doorway import Doorway
+from edge_runtime.vision.photo import find_in_photo, find_upright
+
+NO_LEAD_IN = (
+    "no empty doorway was seen before the first face, so only the networks judged liveness, and a "
+    "picture that fills the view can pass them. Record a second of the empty doorway first"
+)
 
 
 @dataclass(frozen=True)
@@ -36,27 +43,41 @@ class Rehearsal:
     # None: the rules of any door, and this computer's clock.
     door: str | None = None
     at: datetime | None = None
+    # A picture of the empty doorway. Without one it is learned from each source's first frames.
+    doorway: Path | None = None
 
     @staticmethod
     def of(settings: Settings) -> "Rehearsal":
         camera, precision = settings.camera, settings.recognition.budget.precision
         return Rehearsal(Options.of(settings), camera.fps, camera, precision, settings.name)
 
-    def permission(self, recipe: Recipe) -> Permission:
+    def permission(self, manifest: Manifest) -> Permission:
+        recipe = manifest.recipe
         access, at = Access(recipe.people, recipe.rules, self.door), self.at
         if at and not at.tzinfo:
             at = at.replace(tzinfo=site_zone(recipe.rules)) if recipe.rules else at.astimezone()
-        rules = DoorRules(access, lambda: at or datetime.now(UTC))
+        rules = DoorRules(access, lambda: at or datetime.now(UTC), manifest.history.lockdown)
         return lambda name: rules.refusal(name) or rules.missing({"face"})
 
     def play(self, parts: Parts, permission: Permission, source: Path) -> Iterator[Visit]:
-        recognizer = Recognizer(parts, self.options, permission)
+        recognizer = Recognizer(parts, self.options, permission, doorway=self.new_doorway(parts))
         for seconds, frame in read_frames(source, self.fps, self.camera):
             if is_photo(source):
                 yield from _name_faces(parts, frame)
             else:
                 yield from recognizer.watch(frame, seconds)
         yield from recognizer.finish()
+
+    def new_doorway(self, parts: Parts) -> Doorway:
+        if self.doorway is None:
+            return Doorway()
+        _, picture = next(read_frames(self.doorway, camera=self.camera))
+        near = self.options.doorstep.least_width(picture)
+        if any(face.width >= near for face in find_in_photo(parts.localizer, picture)):
+            raise FacelatchError(
+                f"{self.doorway}: shows a face. Give a picture of the empty doorway."
+            )
+        return Doorway.from_picture(picture)
 
 
 def open_recognizer(
@@ -65,11 +86,16 @@ def open_recognizer(
     trusted_key: str | Path | None = None,
     door: str | None = None,
     liveness: bool = True,
+    live: bool = False,
 ) -> Recognizer:
-    """A recognizer for one scene, with the bundle's roster and rules."""
+    """A recognizer for one scene, with the bundle's roster and rules.
+
+    With `live`, as for a camera, it grants nobody until it has seen the empty doorway.
+    """
     opened = open_bundle(Path(bundle), load_public_key(Path(trusted_key)) if trusted_key else None)
     parts = load_parts(opened, Networks())
-    return Recognizer(parts, Options(liveness), Rehearsal(door=door).permission(opened.recipe))
+    permission = Rehearsal(door=door).permission(opened.manifest)
+    return Recognizer(parts, Options(liveness), permission, doorway=Doorway(live=live))
 
 
 def _name_faces(parts: Parts, photo: Array) -> Iterator[Visit]:

@@ -4,9 +4,10 @@ import time
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from datetime import datetime
+from pathlib import Path
 
 from edge_runtime.bundle.roster import Person
-from edge_runtime.camera.frames import Frame
+from edge_runtime.camera.frames import Frame, is_recording
 from edge_runtime.decision.factors import Credential, Credentials
 from edge_runtime.decision.modes import DoorRules, Mode
 from edge_runtime.decision.visit import Visit
@@ -19,6 +20,8 @@ from edge_runtime.pipeline.recognizer import Options, Recognizer
 from edge_runtime.reasons import Reason
 from edge_runtime.settings.model import Settings
 from edge_runtime.updates.store import BundleStore
+from edge_runtime.vision.doorway import Doorway
+from edge_runtime.vision.doorway_file import DOORWAY_FILE
 
 MAX_FRAME_AGE_SECONDS = 2.0
 
@@ -54,8 +57,11 @@ class Doorkeeper:
         self._taken_at = 0.0
         self._last_entry: datetime | None = None
         options = replace(Options.of(settings), portraits=settings.log.pictures != "off")
+        self.doorway = Doorway()
+        if not is_recording(str(settings.camera.source)):
+            self.doorway = Doorway(live=True, file=Path(settings.state_dir, DOORWAY_FILE))
         self._recognizer = Recognizer(
-            self._active.loaded, options, self._permission, self._credentials
+            self._active.loaded, options, self._permission, self._credentials, self.doorway
         )
 
     @property
@@ -153,6 +159,7 @@ class Doorkeeper:
             "likely_id": likely and likely.id,
             "margin": visit.margin,
             "card": visit.card,
+            "doorway": None if visit.doorway else visit.doorway,
             "picture": None if portrait is None else self._pictures.take(portrait),
         }
         return {

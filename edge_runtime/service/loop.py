@@ -15,6 +15,7 @@ from edge_runtime.bundle.keys import load_public_key
 from edge_runtime.bundle.networks import Networks
 from edge_runtime.camera.feed import Feed, open_feed
 from edge_runtime.camera.frames import is_recording
+from edge_runtime.command_line import say
 from edge_runtime.decision.open_visits import NEW_VISIT_SECONDS
 from edge_runtime.door.controller import Door
 from edge_runtime.door.remote import Remote
@@ -28,6 +29,7 @@ from edge_runtime.outputs.outbox import Outbox
 from edge_runtime.outputs.output import Output, drain
 from edge_runtime.outputs.terminal import start_printing
 from edge_runtime.pipeline.parts import Parts, load_parts, self_test
+from edge_runtime.pipeline.scenes import NO_LEAD_IN
 from edge_runtime.service.doorkeeper import Doorkeeper
 from edge_runtime.service.monitor import Monitor
 from edge_runtime.settings.model import Settings
@@ -64,6 +66,7 @@ class Service:
             recognition.budget,
             partial(tested_parts, networks=door_networks(settings)),
             self._on_bundle,
+            by_broker=bool(settings.mqtt and settings.update_key),
         )
         self._store.start()
         journal.bundle_serial = self._store.active.bundle.manifest.serial
@@ -86,7 +89,7 @@ class Service:
             settings, self._store, clock, door, journal, self._pictures, lambda: remote.paused
         )
         self._monitor = Monitor(
-            settings, journal, clock, self._store, door, lambda: remote.paused, lambda: keeper.mode
+            settings, journal, clock, self._store, door, lambda: remote.paused, keeper
         )
 
     def run(self, stopping: Callable[[], bool]) -> None:
@@ -101,6 +104,7 @@ class Service:
             spare_mib = settings.recognition.spare_mib(self._store.active.bundle.manifest)
             feed = open_feed(settings.camera, spare_mib)
             stack.callback(feed.close)
+            stack.callback(self._keeper.doorway.close)
             system.notify_systemd("READY=1")
             reason = "error"
             try:
@@ -153,6 +157,10 @@ class Service:
         system.notify_systemd("STOPPING=1")
         if reason == "signal":
             self._keeper.end_visits()
+        if self._settings.recognition.liveness and not (
+            self._keeper.doorway.live or self._keeper.doorway.known
+        ):
+            say(f"{self._settings.camera.source}: {NO_LEAD_IN}.")
         self._pictures.flush()
         self._journal.record("stopped", reason)
         if reason == "end_of_recording":

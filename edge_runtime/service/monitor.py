@@ -10,6 +10,7 @@ from edge_runtime.log.events import time_text
 from edge_runtime.log.journal import Journal
 from edge_runtime.outputs.topics import Health
 from edge_runtime.pipeline.parts import Parts
+from edge_runtime.service.doorkeeper import Doorkeeper
 from edge_runtime.settings.model import DEFAULT_MEMORY_MIB, Settings
 from edge_runtime.updates.store import Active, BundleStore
 
@@ -22,6 +23,8 @@ _SPEED_SECONDS = 5
 
 def bundle_trouble(active: Active[Parts], settings: Settings) -> str | None:
     """Why a bundle that loads would still not let the right people in."""
+    if active.roster.doubt:
+        return active.roster.doubt
     if not active.roster.access(settings.name).has_rule:
         return f"no rule names the door {settings.name}. Correct its name or the rules."
     if not active.bundle.recipe.calibration.grants:
@@ -42,7 +45,7 @@ class Monitor:
         store: BundleStore[Parts],
         door: Door | None,
         paused: Callable[[], bool],
-        mode: Callable[[], str],
+        keeper: Doorkeeper,
     ) -> None:
         self._settings = settings
         self._journal = journal
@@ -50,7 +53,8 @@ class Monitor:
         self._store = store
         self._door = door
         self._paused = paused
-        self._mode = mode
+        self._keeper = keeper
+        self._covered = False
         self._started_at = self._window_start = time.monotonic()
         self._frames, self._busy_seconds = 0, 0.0
         self._fps = self._frame_ms = self._memory_mib = 0.0
@@ -65,7 +69,8 @@ class Monitor:
 
     def note_bundle(self) -> None:
         active = self._store.active
-        self._journal.bundle_serial = self._clock.bundle_serial = active.bundle.manifest.serial
+        self._journal.bundle_serial = active.bundle.manifest.serial
+        self._clock.note_signing(active.roster.signed_at)
         self._needs_clock = active.roster.access(self._settings.name).needs_clock
         self._journal.faults.update("bundle", bundle_trouble(active, self._settings))
         system.release_free_memory()
@@ -73,6 +78,7 @@ class Monitor:
     def poll(self, decoding_mib: float) -> None:
         """`decoding_mib` is what the camera's frames need beyond a bundle's stated need."""
         self._watch_clock()
+        self._watch_doorway()
         self._watch_memory(decoding_mib)
         self._temperature_c = system.temperature_c()
         now = time.monotonic()
@@ -93,10 +99,10 @@ class Monitor:
             clock_trusted=self._clock.trusted(),
             faults=journal.faults.current,
             paused=self._paused(),
-            mode=self._mode(),
+            mode=self._keeper.mode,
             unlocked=state is not None and state.unlocked(now),
             open=state.open if state else None,
-            alarm=state.alarm if state else None,
+            alarm=(state and state.alarm) or ("camera_covered" if self._covered else None),
             fps=self._fps,
             frame_ms=self._frame_ms,
             memory_mib=self._memory_mib,
@@ -104,6 +110,16 @@ class Monitor:
             undelivered=journal.undelivered,
             dropped=journal.progress.dropped,
         )
+
+    def _watch_doorway(self) -> None:
+        doorway, state = self._keeper.doorway, self._door.state if self._door else None
+        self._journal.faults.update("doorway", doorway.fault)
+        # A camera may swing with its door.
+        swung = state is not None and state.open and not self._covered
+        if doorway.covered != self._covered and not swung:
+            self._covered = doorway.covered
+            if self._covered or not (state and state.alarm):
+                self._journal.record("alarm", "camera_covered" if self._covered else "cleared")
 
     def _watch_clock(self) -> None:
         if jump := self._clock.poll():

@@ -12,7 +12,7 @@ from edge_runtime.camera.recordings import is_photo
 from edge_runtime.command_line import printable, say
 from edge_runtime.commands.options import add_rehearsal_options, chosen_rehearsal
 from edge_runtime.pipeline.parts import load_parts
-from edge_runtime.pipeline.scenes import Rehearsal
+from edge_runtime.pipeline.scenes import NO_LEAD_IN, Rehearsal
 from training.evaluation.outcomes import Outcome, is_named, kind_of, labelled_sources
 from training.evaluation.summary import changes, summarize
 from training.terminal import progress_bar
@@ -45,6 +45,8 @@ def run(arguments: argparse.Namespace) -> int:
                 say(f"{what} enrolled: {', '.join(sorted(names))}.")
     if stills := sum(is_photo(source) for _, source in sources):
         say(f"{stills} sources are single photos, which are never admitted.")
+    if unchecked := sum(any(visit.doorway is False for visit in o.visits) for o in outcomes):
+        say(f"In {unchecked} sources {NO_LEAD_IN}, or give --doorway PICTURE.")
     if arguments.json:
         found = asdict(summary) | {"visits": list(map(_as_object, outcomes))}
         print(
@@ -67,7 +69,7 @@ def _play_all(
     bundle: Bundle, sources: Sequence[tuple[str, Path]], rehearsal: Rehearsal
 ) -> list[Outcome]:
     parts = load_parts(bundle, Networks(precision=rehearsal.precision))
-    permission, residents = rehearsal.permission(bundle.recipe), set(parts.names)
+    permission, residents = rehearsal.permission(bundle.manifest), set(parts.names)
     return [
         Outcome(
             str(source),
@@ -91,6 +93,7 @@ def _as_object(outcome: Outcome) -> dict[str, object]:
         "wrong_name": outcome.wrong_name,
         "person": main and main.person,
         "reason": outcome.reason,
+        "doorway": main and main.doorway,
         "frame": main and main.frame,
         "analysed_frames": main and main.analysed_frames,
     }

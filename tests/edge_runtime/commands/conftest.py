@@ -6,7 +6,9 @@ import pytest
 from edge_runtime.bundle.archive import open_bundle
 from export.signing import write_bundle
 from tests.brokers import Broker
+from tests.doorways import before_the_wall
 from tests.installations import Installation
+from training.models import localizer_for
 
 
 @pytest.fixture
@@ -23,14 +25,20 @@ def broker(program, tmp_path):
 
 
 @pytest.fixture(scope="session")
-def visits(data):
-    """Folders of frames: resident 0004 and 0007 on other dates, a stranger, and a photo of 0004."""
-    live = data("nuaa") / "live"
-    return {
+def visits(data, models, tmp_path_factory):
+    """Folders of frames: 0004, 0007 and a stranger before the door's wall, and pictures of 0004."""
+    live, localizer = data("nuaa") / "live", localizer_for("yunet", models)
+    sources = {
         "0004": live / "0004" / "0004_01_00_02",
         "0007": live / "0007" / "0007_01_00_02",
         "stranger": live / "0012" / "0012_01_07_03",
+    }
+    return {
+        **{
+            n: before_the_wall(localizer, s, tmp_path_factory.mktemp(n)) for n, s in sources.items()
+        },
         "photo": min((data("nuaa") / "print" / "0004").iterdir()),
+        "screen": sources["0004"],
     }
 
 

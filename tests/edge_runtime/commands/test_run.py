@@ -47,7 +47,8 @@ def test_a_recorded_resident_unlocks_once_and_every_output_tells_the_same(door, 
     printed = [json.loads(line) for line in result.stdout.splitlines()]
     for events in listener.objects(EVENT), lines, printed:
         assert [{k: v for k, v in e.items() if k != "late"} for e in events] == door.events()
-    assert "0004" not in result.stderr.replace(str(granted["bundle_serial"]), "")
+    assert (granted["doorway"], "only the networks" in result.stderr) == (False, True)
+    assert "0004" not in result.stderr.replace(str(visits["0004"]), "")
 
 
 @pytest.mark.parametrize("who", ["stranger", "photo"])
@@ -74,6 +75,24 @@ def test_one_visit_unlocks_once_a_return_unlocks_again_and_a_leaver_does_not(doo
     assert visit(door, visits["0007"], reason="just_left")["decision"] == "denied"
     assert door.stop() == 0
     assert door.history() == PULSE * 3
+
+
+def test_a_live_camera_grants_only_with_its_doorway_in_view(door, visits):
+    (door.state / "doorway.npz").unlink()
+    door.show(visits["0004"])
+    door.start()
+    wait_for(lambda: door.events("visit", reason="no_doorway"))
+    door.show(None)
+    wait_for((door.state / "doorway.npz").exists)
+    door.stop()
+    door.show(visits["screen"])
+    door.start()
+    wait_for(lambda: door.events("alarm", reason="camera_covered"))
+    door.show(None)
+    wait_for(lambda: door.events("alarm", reason="cleared"))
+    wait_for(lambda: door.events("visit", reason="doorway_hidden", person="0004"))
+    assert door.history() == []
+    visit(door, visits["0004"], decision="granted")
 
 
 def test_stopping_while_unlocked_locks_and_starting_never_unlocks(door):
@@ -178,7 +197,6 @@ def test_a_full_disk_is_reported_and_residents_still_get_in(door, broker, visits
 
 
 def test_a_damaged_log_a_dead_broker_and_a_closed_pipe_stop_nothing(door, visits):
-    door.state.mkdir()
     (door.state / "events.sqlite").write_bytes(b"ruined" * 999)
     door.configure(mqtt={"host": HOST, "port": free_port()}, serial={"port": door.folder / "gone"})
     read, write = os.pipe()
