@@ -37,6 +37,8 @@ lint: $(VENV)/.dev
 
 bench: $(VENV)/.dev .venv-peers/.ready
 	$(BIN)/python -m benchmarks.speed $(FACELATCH_SHARED)/data .venv-peers/bin/python
+	$(BIN)/python -m benchmarks.stream $(FACELATCH_SHARED)/data .venv-peers/bin/python
+	$(BIN)/python -m benchmarks.wide_views $(FACELATCH_SHARED)/data
 	$(BIN)/python -m benchmarks.commands $(FACELATCH_SHARED)/data
 	$(BIN)/python -m benchmarks.accuracy $(FACELATCH_SHARED)/data
 	$(BIN)/python -m benchmarks.memory $(FACELATCH_SHARED)/data --visits 20

@@ -11,12 +11,10 @@ from dataclasses import replace
 from edge_runtime.decision.attempts import SCENERY_SECONDS, Scenery, Throttle
 from edge_runtime.decision.case import NEEDS_MORE, Criteria
 from edge_runtime.decision.factors import Credential
-from edge_runtime.decision.stay import MOTIONLESS_SECONDS, Stay
+from edge_runtime.decision.stay import MOTIONLESS_SECONDS, NEW_VISIT_SECONDS, Stay
 from edge_runtime.decision.visit import Look, Sighting, Verdict, Visit
 from edge_runtime.reasons import Reason
 
-# Someone who was away from the door for this long is on a new visit.
-NEW_VISIT_SECONDS = 2.0
 # Bounds the work for one frame in a crowd. Those who have waited longest go first.
 _LOOKS_PER_FRAME = 2
 # Someone who stays is reported after this long, and may still be let in afterwards.
@@ -68,7 +66,7 @@ class OpenVisits:
         self._started_at = min(self._started_at, seconds)
         for sighting in sightings:
             stay = self._stays.get(sighting.track)
-            if stay and sighting.close and self._is_over(stay, sighting):
+            if stay and sighting.close and stay.has_lapsed:
                 yield from self._end(stay)
                 stay = None
             self._sight(stay or self._begin(sighting), sighting)
@@ -176,12 +174,6 @@ class OpenVisits:
     def _leads(self, stay: Stay) -> bool:
         here = self._seconds - stay.present_at < _HERE_SECONDS
         return here and 0 <= self._seconds - stay.party < _PARTY_SECONDS
-
-    def _is_over(self, stay: Stay, sighting: Sighting) -> bool:
-        """The track goes on, but whoever is in it now is on a new visit."""
-        was_away = stay.seen_at - stay.present_at > NEW_VISIT_SECONDS
-        picture_moves = stay.is_motionless and not sighting.still
-        return stay.arrived_at < math.inf and (was_away or picture_moves)
 
     def _take_over(self, earlier: Stay) -> Stay:
         """A new visit, from the look that first showed that somebody else was in the track."""

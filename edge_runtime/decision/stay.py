@@ -8,6 +8,8 @@ from edge_runtime.decision.visit import Look, Sighting, Verdict
 from edge_runtime.methods.method import Reading
 from edge_runtime.reasons import Reason
 
+# Someone who was away from the door for this long is on a new visit.
+NEW_VISIT_SECONDS = 2.0
 # Seconds between looks. The first few promising ones wait for nothing, and a sudden change in
 # the face is looked at whatever these say.
 _EAGER_PROMISING_LOOKS = 6
@@ -15,7 +17,7 @@ _PROMISING_SECONDS = 0.15
 _UNPROMISING_SECONDS = 0.4
 _SETTLED_SECONDS = 0.9
 _DECIDED_SECONDS = 2.0
-# Nobody alive is motionless for this long.
+# People are seldom motionless for this long.
 MOTIONLESS_SECONDS = 1.0
 _PLAINLY_ALIKE = 1.6
 _WHATEVER_THE_BUNDLE = {Reason.PAUSED, Reason.JUST_LEFT}
@@ -51,6 +53,8 @@ class Stay:
         self._signature: Array | None = None
         # Whoever is in the track's place has yet to be shown to be the person who was there.
         self._unverified = False
+        # Since the answer, the track may have passed to a picture of the same person.
+        self._replaced = False
 
     def sight(self, sighting: Sighting, seconds: float) -> None:
         self.sighting, self.seen_at = sighting, seconds
@@ -68,8 +72,10 @@ class Stay:
         elif self._frozen and self._is_due(seconds):
             self.case.hinder(Reason.FROZEN)
         # An answer stays with the person, and not with a picture that takes over their track.
+        self._replaced |= self.verdict is not None and (sighting.interrupted or sighting.changed)
         lifeless = self._frozen or (sighting.still and sighting.hindrance is not None)
-        if sighting.close and not (self.verdict and (self._unverified or lifeless)):
+        absent = self._unverified or (self._replaced and lifeless)
+        if sighting.close and not (self.verdict and absent):
             self.present_at = seconds
 
     def wants_look(self, seconds: float) -> bool:
@@ -112,6 +118,11 @@ class Stay:
 
     def _start_afresh(self) -> None:
         self.case, self.looked_at = Case(self._criteria), -math.inf
+
+    @property
+    def has_lapsed(self) -> bool:
+        """The track goes on, but the person who came up to the door has not been there lately."""
+        return self.arrived_at < math.inf and self.seen_at - self.present_at > NEW_VISIT_SECONDS
 
     @property
     def is_motionless(self) -> bool:

@@ -20,7 +20,7 @@ from edge_runtime.vision.doorstep import Approach, Doorstep
 from edge_runtime.vision.doorway import Doorway
 from edge_runtime.vision.face import Face
 from edge_runtime.vision.liveness import Sign
-from edge_runtime.vision.quality import USABLE, assess, is_facing
+from edge_runtime.vision.quality import READABLE, assess, is_facing
 from edge_runtime.vision.tracker import Located, Tracker
 
 # Shares of the least width of a face at the door: a step back from it, and the smallest followed.
@@ -151,7 +151,7 @@ class Recognizer:
     def _look(self, frame: Array, track: int, face: Face) -> Look | None:
         """None for a picture so poor that it would match other poor ones."""
         self._followed[track].glimpse = Glimpse(frame, face)
-        if assess(frame, face).short_of(USABLE):
+        if assess(frame, face).short_of(READABLE):
             return None
         reading = self._parts.method.read(frame, face)
         if not reading.clear:

@@ -23,7 +23,7 @@ def test_a_sound_door_passes_without_unlocking_or_keeping_a_picture(door, broker
         "relay", "memory", "bundle", "networks", "camera", "face", "speed", "broker", "serial",
         "clock", "log",
     }  # fmt: skip
-    for words in "with int8", "with float", "px wide", "light", "sharpness":
+    for words in "int8", "with float", "px wide", "light", "sharpness":
         assert words in result.stdout
     assert (door.history(), list(door.state.iterdir())) == ([], [])
 

@@ -1,10 +1,14 @@
+import json
+import shutil
 import subprocess
 
 import cv2
+import numpy as np
 import pytest
 
-from benchmarks.scenes import frames_of
+from benchmarks.scenes import frames_of, pasted
 from tests.command_line import call, command, refusal, replay
+from tests.doorways import WALL
 from training.stages import Choices
 from training.train import train
 
@@ -19,6 +23,44 @@ def test_a_visit_is_one_object_and_repeats_exactly(nuaa_site, visit):
     expected = {"type": "visit", "source": str(visit), "decision": "granted", "person": "0004"}
     assert first[0].items() >= (expected | {"reason": "recognized", "nearest": "0004"}).items()
     assert replay(nuaa_site.bundle, visit, visit, "--fps", 5, "--threads", 2) == first * 2
+
+
+def test_the_doorway_comes_from_a_lead_in_or_a_picture_and_its_lack_is_told(
+    nuaa_site, visit, visits, tmp_path
+):
+    def played(*arguments):
+        result = call("facelatch-edge", "replay", nuaa_site.bundle, *arguments)
+        seen = json.loads(result.stdout.splitlines()[0])
+        return seen["reason"], seen["doorway"], "only the networks" in result.stderr
+
+    wall, led_in = tmp_path / "wall.png", shutil.copytree(visit, tmp_path / "led in")
+    for path in wall, *(led_in / f"0_{index}.png" for index in range(15)):
+        cv2.imwrite(str(path), WALL)
+    assert played(visit) == ("recognized", False, True)
+    assert played(led_in) == played(visit, "--doorway", wall) == ("doorway_hidden", True, False)
+    assert played(visits["0004"], "--doorway", wall) == ("recognized", True, False)
+    occupied = call(
+        "facelatch-edge", "replay", nuaa_site.bundle, visit, "--doorway", min(visit.iterdir())
+    )
+    assert "shows a face" in refusal(occupied)
+
+
+def test_replay_and_the_door_see_a_small_face_in_a_large_frame_alike(door, visit, tmp_path):
+    (tmp_path / "wide").mkdir()
+    for index, frame in enumerate(frames_of(visit)[:15]):
+        small = cv2.resize(frame, None, fx=0.66, fy=0.66)
+        wide = pasted(np.full((1080, 1920, 3), 110, np.uint8), small, 700, 400)
+        cv2.imwrite(str(tmp_path / "wide" / f"{index}.jpg"), wide)
+    for min_face, reason in (0.06, "recognized"), (0.11, "too_far"):
+        door.configure(
+            camera={"source": "wide"}, recognition={"min_face": min_face, "liveness": False}
+        )
+        rehearsed = replay(
+            tmp_path / "door.bundle", tmp_path / "wide", "--config", tmp_path / "door.toml"
+        )
+        assert rehearsed[0]["reason"] == reason
+        assert door.run("run").returncode == 0
+        assert [event["reason"] for event in door.events("visit")] == ["recognized"]
 
 
 def test_a_photo_is_named_and_never_granted(nuaa_site, visit):
@@ -45,7 +87,14 @@ def test_people_enrolled_from_clips_are_told_from_the_others(
 
 def test_a_bad_source_is_reported_and_the_others_still_play(nuaa_site, visit, tmp_path):
     (tmp_path / "broken.mp4").write_bytes(b"no video")
-    result = call("facelatch-edge", "replay", nuaa_site.bundle, tmp_path / "broken.mp4", visit)
+    result = call(
+        "facelatch-edge",
+        "replay",
+        nuaa_site.bundle,
+        tmp_path / "broken.mp4",
+        visit,
+        "--no-liveness",
+    )
     assert "broken.mp4: no frame can be read" in refusal(result)
     assert '"granted"' in result.stdout
 

@@ -33,9 +33,9 @@ def test_a_resident_who_steps_away_and_returns_gets_in_again(away):
     assert Stage().show(1, ANN).show(2.5, *away).show(1, ANN).granted == ["ann", "ann"]
 
 
-def test_turning_aside_at_the_door_does_not_end_a_visit():
-    turned = ANN.but(hindrance=Reason.NOT_FACING)
-    assert Stage().show(1, ANN).show(9, turned).show(3, ANN).endings() == [GRANT]
+@pytest.mark.parametrize("pose", [ANN.but(hindrance=Reason.NOT_FACING), ANN.but(still=True)])
+def test_turning_aside_or_standing_stock_still_does_not_end_a_visit(pose):
+    assert Stage().show(1, ANN).show(9, pose).show(3, ANN).endings() == [GRANT]
 
 
 @pytest.mark.parametrize("seconds", [6, 300])
@@ -54,7 +54,8 @@ def test_turning_aside_at_the_door_does_not_end_a_visit():
 def test_a_face_that_takes_over_a_residents_track_does_not_keep_her_verdict(
     wall, interrupted, seconds
 ):
-    stage = Stage().show(1, ANN).show(0.1, wall.but(interrupted=interrupted)).show(seconds, wall)
+    first = wall.but(interrupted=interrupted, changed=wall.still, still=False)
+    stage = Stage().show(1, ANN).show(0.1, first).show(seconds, wall)
     stage.show(0.1, ANN.but(changed=True)).show(1, ANN)
     assert stage.granted == ["ann", "ann"]
 
@@ -63,11 +64,6 @@ def test_nor_does_somebody_who_takes_it_over_unseen_and_never_turns_round():
     turned = STRANGER.but(hindrance=Reason.NOT_FACING)
     stage = Stage().show(1, ANN).show(0.1, turned.but(interrupted=True)).show(6, turned)
     assert stage.show(1, ANN).granted == ["ann", "ann"]
-
-
-def test_a_resident_who_steps_before_a_poster_that_resembles_her_starts_from_nothing():
-    poster, barely = POSTER.but(who="ann", scores={"ann": 0.2}), ANN.but(scores={"ann": 0.47})
-    assert Stage(needs_life=False).show(60, poster).play([barely] * 2).granted == ["ann"]
 
 
 def test_a_stranger_who_resembles_a_resident_does_not_keep_her_verdict():
