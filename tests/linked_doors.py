@@ -36,6 +36,7 @@ class LinkedDoor:
             self.state, settings.name, settings.log, ["mqtt"], lambda: True
         )
         stack.callback(journal.close)
+        journal.bundle_serial = store.active.bundle.manifest.serial
         self.pictures = Pictures(self.state, settings.log, store.trusted_key, journal.faults)
         self.remote = remote = Remote(
             *(self.state, journal.record, journal.faults, lambda: datetime.now(UTC)),

@@ -18,6 +18,8 @@ from edge_runtime.log.chain import Subject
 Message = TypeVar("Message")
 # Leaves under a door's topic.
 FETCH, BACKLOG, ERASED, IMAGE = "fetch", "backlog", "erased", "image"
+# Later than every bundle.
+NO_SERIAL = 2**62
 
 
 class SiteCipher(Protocol):
@@ -51,11 +53,14 @@ class Erasure(Struct, frozen=True):
 
     id: Annotated[str, Meta(pattern=r"\A[0-9a-f]{16}\Z")]
     subject: Subject
+    # Of the first bundle without the person. If a later one has them, they were restored.
+    serial: int = NO_SERIAL
     signature: bytes = b""
 
     @property
     def signed_part(self) -> bytes:
-        return b"facelatch erasure " + msgspec.json.encode([self.id, self.subject], order="sorted")
+        parts = [self.id, self.subject, self.serial]
+        return b"facelatch erasure " + msgspec.json.encode(parts, order="sorted")
 
     def is_signed_by(self, key: Ed25519PublicKey) -> bool:
         with suppress(InvalidSignature):

@@ -30,7 +30,7 @@ _RETRY_SECONDS = 60
 
 
 class LogServer:
-    """Works on a thread of its own. `people` gives the roster in force."""
+    """Works on a thread of its own. `roster` gives the serial and the people in force."""
 
     def __init__(
         self,
@@ -40,7 +40,7 @@ class LogServer:
         site_key: Ed25519PublicKey,
         journal: Journal,
         pictures: Pictures,
-        people: Callable[[], Iterable[Person]],
+        roster: Callable[[], tuple[int, Iterable[Person]]],
     ) -> None:
         self._door = door
         self._device = device
@@ -48,7 +48,7 @@ class LogServer:
         self._site_key = site_key
         self._journal = journal
         self._pictures = pictures
-        self._people = people
+        self._roster = roster
         self._client: Client | None = None
         self._fetches: deque[Fetch] = deque(maxlen=_MAX_WAITING)
         self._new_erasures: deque[Erasure] = deque(maxlen=_MAX_WAITING)
@@ -129,7 +129,9 @@ class LogServer:
             self._confirm(erasure)
 
     def _knows(self, erasure: Erasure) -> bool:
-        return any(erasure.subject.is_person(person.name, person.id) for person in self._people())
+        serial, people = self._roster()
+        named = (erasure.subject.is_person(person.name, person.id) for person in people)
+        return serial < erasure.serial and any(named)
 
     def _erase(self, erasure: Erasure) -> int:
         self._pictures.flush()

@@ -49,7 +49,7 @@ def broker_link(
             store.trusted_key,
             journal,
             pictures,
-            lambda: store.active.roster.people,
+            lambda: ((roster := store.active.roster).serial, roster.people),
         )
         stack.callback(server.close)
         users.append(server.attach)

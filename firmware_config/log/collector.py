@@ -25,6 +25,7 @@ from edge_runtime.outputs.topics import ROOT, Health, topic
 from edge_runtime.settings.outputs import MqttSettings
 from edge_runtime.updates.topics import UpdateTopics
 from export.keys import load_signing_key, update_key_text
+from firmware_config.fleet.register import Register
 from firmware_config.log.erasures import Receipt, receipt, receipts
 from firmware_config.log.intake import KEEP_DAYS, Intake, expire
 from firmware_config.log.tables import log_path, opened
@@ -64,6 +65,7 @@ class Collector:
         self._doors: dict[tuple[str, str], _Door] = {}
         self._offline: set[str] = set()
         self._sent: set[str] = set()
+        self._registered: set[tuple[str, str]] = set()
         self._refusal: ReasonCode | None = None
         self._greeted = self._settled = self._caught_up = False
         self._next_expiry = self._answered_at = 0.0
@@ -209,11 +211,7 @@ class Collector:
         if not backlog.fetch.picture:
             state.behind = not finished
 
-    def _settle(self, sql: sqlite3.Connection) -> None:
-        """A door that the broker no longer tells of is left to the register to remember."""
-        sources = sql.execute("SELECT id, door, device FROM sources WHERE present").fetchall()
-        gone = [(source,) for source, *whose in sources if tuple(whose) not in self._doors]
-        sql.executemany("UPDATE sources SET present = 0 WHERE id = ?", gone)
+    def _settle(self, _sql: sqlite3.Connection) -> None:
         self._greeted = True
 
     def _turn(self, client: Client) -> None:
@@ -228,6 +226,10 @@ class Collector:
             asking = [self._ask(client, sql, *whose) for whose in self._doors]
             query = "SELECT id, request FROM erasures WHERE request IS NOT NULL"
             erasures = dict(sql.execute(query).fetchall())
+        if heard := self._doors.keys() - self._registered:
+            # An erasure waits for every door in the register.
+            Register(self._key_path).add(heard)
+            self._registered |= heard
         if self._greeted and not self._refusal:
             self._settled, self._caught_up, self.fault = True, not any(asking), None
         if erasures and self._settled:
@@ -254,13 +256,14 @@ class Collector:
         return door not in self._offline
 
     def _send_erasures(self, client: Client, requests: dict[str, bytes]) -> None:
-        for erasure in requests.keys() - self._sent:
-            name = messages.erasure_topic(self._signer, erasure)
-            client.publish(name, self._cipher.seal(name, requests[erasure]), qos=1, retain=True)
-            self._sent.add(erasure)
-        for found in receipts(self._key_path):
-            if found.id in requests and found.confirmed and not found.waiting:
+        for found in (found for found in receipts(self._key_path) if found.id in requests):
+            if found.confirmed and not found.waiting:
                 self._close(client, found.id)
+            elif found.id not in self._sent:
+                name = messages.erasure_topic(self._signer, found.id)
+                sealed = self._cipher.seal(name, requests[found.id])
+                client.publish(name, sealed, qos=1, retain=True)
+                self._sent.add(found.id)
 
     def _close(self, client: Client, erasure: str) -> None:
         """The request holds a digest of the name, so it goes once it has served."""

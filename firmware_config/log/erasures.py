@@ -12,10 +12,9 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from edge_runtime.bundle.roster import folded
 from edge_runtime.log.chain import Subject, without_names
 from edge_runtime.log.events import encode
-from edge_runtime.outputs.log_messages import Erasure
+from edge_runtime.outputs.log_messages import NO_SERIAL, Erasure
 from export.keys import load_signing_key
 from firmware_config.fleet.register import Register
 from firmware_config.log.tables import log_path, opened, people_seen, scrub
@@ -43,15 +42,20 @@ def names_in_log(key_path: Path, name_or_id: str) -> set[tuple[str, str]]:
     return {whose for whose in people if subject.is_person(*whose)}
 
 
-def erase_from_logs(key_path: Path, names: Iterable[str], ids: Iterable[str]) -> Receipt:
-    """Erase here at once, and leave a request that a `Collector` takes to every door."""
+def erase_from_logs(
+    key_path: Path, names: Iterable[str], ids: Iterable[str], serial: int = NO_SERIAL
+) -> Receipt:
+    """Erase here at once, and leave a request that a `Collector` takes to every door.
+
+    `serial` is that of the first bundle without the person.
+    """
     key, path = load_signing_key(key_path), log_path(key_path)
     with opened(path, write=True) as sql:
         people = people_seen(sql)
         subject = Subject().including(names, ids).widened(set(people))
         rows = [row for whose, row in people.items() if subject.is_person(*whose)]
         count = sum(_erase_sightings(sql, row, subject) for row in rows)
-        request = Erasure(secrets.token_hex(8), subject)
+        request = Erasure(secrets.token_hex(8), subject, serial)
         request = replace(request, signature=key.sign(request.signed_part))
         values = request.id, time.time(), count, msgspec.json.encode(request)
         sql.execute("INSERT INTO erasures VALUES (?, ?, ?, ?)", values)
@@ -65,31 +69,26 @@ def receipt(key_path: Path, erasure: str) -> Receipt:
 
 def receipts(key_path: Path) -> list[Receipt]:
     """Newest first."""
+    register, found = Register(key_path), []
+    query = "SELECT id, time, events, request IS NULL FROM erasures ORDER BY rowid DESC"
+    confirmations = "SELECT door, device FROM confirmations WHERE erasure = ?"
     with opened(log_path(key_path)) as sql:
-        query = "SELECT id, time, events, request IS NULL FROM erasures ORDER BY rowid DESC"
-        erasures = sql.execute(query).fetchall()
-        heard = sql.execute("SELECT door, device FROM sources WHERE present").fetchall()
-        known = Register(key_path).names
-        return [_receipt(sql, known, heard, *erasure) for erasure in erasures]
+        for erasure, seconds, events, closed in sql.execute(query).fetchall():
+            done = set(sql.execute(confirmations, (erasure,)))
+            waiting = [] if closed else _waiting(register, done)
+            confirmed = sorted({door for door, _ in done} - set(waiting))
+            moment = datetime.fromtimestamp(seconds, UTC)
+            found.append(Receipt(erasure, moment, events, confirmed, waiting, bool(closed)))
+    return found
 
 
-def _receipt(
-    sql: sqlite3.Connection,
-    known: list[str],
-    heard: list[tuple[str, str]],
-    erasure: str,
-    seconds: float,
-    events: int,
-    closed: int,
-) -> Receipt:
-    done = set(sql.execute("SELECT door, device FROM confirmations WHERE erasure = ?", (erasure,)))
-    # Rules spell a door's name in their own way, and two devices may share one.
-    met = {folded(door) for door, _ in (*done, *heard)}
-    waiting = {door for door, _ in set(heard) - done} | {d for d in known if folded(d) not in met}
-    waiting = set() if closed else waiting
-    confirmed = sorted({door for door, _ in done} - waiting)
-    moment = datetime.fromtimestamp(seconds, UTC)
-    return Receipt(erasure, moment, events, confirmed, sorted(waiting), bool(closed))
+def _waiting(register: Register, done: set[tuple[str, str]]) -> list[str]:
+    """Every device that has had a name must confirm. A name without one has not been heard."""
+    return [
+        name
+        for name in register.names
+        if any((name, device) not in done for device in register.devices(name) or [""])
+    ]
 
 
 def _erase_sightings(sql: sqlite3.Connection, person: int, subject: Subject) -> int:

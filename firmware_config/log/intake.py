@@ -32,6 +32,7 @@ class _Required(Struct):
     type: str
     reason: str
     clock_trusted: bool
+    bundle_serial: int | None = None
     decision: str = ""
     previous: str = ""
     margin: float | None = None
@@ -52,7 +53,7 @@ class Intake:
         self._now = time.time()
         self._earliest = self._now - keep_days * _DAY
         pending = sql.execute("SELECT request FROM erasures WHERE request IS NOT NULL")
-        self._erasing = [msgspec.json.decode(raw, type=Erasure).subject for (raw,) in pending]
+        self._erasing = [msgspec.json.decode(raw, type=Erasure) for (raw,) in pending]
         self._open_source()
 
     def add_live(self, payload: bytes) -> bool:
@@ -81,7 +82,6 @@ class Intake:
 
     def add_heads(self, heads: Mapping[str, Link]) -> bool:
         """False if the door has events that are not here."""
-        self._sql.execute("UPDATE sources SET present = 1 WHERE id = ?", (self.source,))
         for stream, (seq, digest) in heads.items():
             if digest and not any(held == digest for _, _, held, _ in self._held(seq)):
                 self._loose_end(digest, stream, seq + 1, is_head=True)
@@ -133,8 +133,9 @@ class Intake:
         seconds = min(required.time.timestamp(), self._now) if required.clock_trusted else self._now
         if seconds < self._earliest:
             return False
-        for subject in self._erasing:
-            event = without_names(event, subject.fields_in(event))
+        for erasure in self._erasing:
+            if (required.bundle_serial or 0) <= erasure.serial:
+                event = without_names(event, erasure.subject.fields_in(event))
         moment = round(seconds * 1000)
         kind = self._row_of(
             "kinds",
@@ -175,11 +176,9 @@ class Intake:
 
     def _fork(self, seq: int) -> None:
         """Both versions are kept."""
-        update = "UPDATE sources SET forked = ?, present = 0 WHERE id = ?"
-        self._sql.execute(update, (seq, self.source))
+        self._sql.execute("UPDATE sources SET forked = ? WHERE id = ?", (seq, self.source))
         self._sql.execute("DELETE FROM loose_ends WHERE source = ?", (self.source,))
         self._open_source()
-        self.add_heads({})
 
     def _sync(self, seq: int) -> None:
         self.synced = seq

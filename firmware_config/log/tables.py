@@ -12,11 +12,10 @@ _FORMAT = 1
 _SCHEMA = f"""
 PRAGMA journal_mode = WAL;
 BEGIN IMMEDIATE;
--- One log of one device. `synced`: all that it still had up to this seq is here. `present`: the
--- broker has its health. `forked`: from this seq on the device told another story, in a new source.
+-- One log of one device. `synced`: all that it still had up to this seq is here. `forked`: from
+-- this seq on the device has had other events, which are in a new source.
 CREATE TABLE IF NOT EXISTS sources (
-    id INTEGER PRIMARY KEY, door TEXT, device TEXT, synced INTEGER DEFAULT 0,
-    present INTEGER DEFAULT 0, forked INTEGER
+    id INTEGER PRIMARY KEY, door TEXT, device TEXT, synced INTEGER DEFAULT 0, forked INTEGER
 );
 -- The combinations that filters choose from. They are few, so any filter is some runs of an index.
 CREATE TABLE IF NOT EXISTS kinds (
