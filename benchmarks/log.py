@@ -24,7 +24,7 @@ from edge_runtime.log.text import Filter
 from edge_runtime.settings.outputs import LogSettings
 from export.keys import ensure_key
 from firmware_config.log.erasures import erase_from_logs
-from firmware_config.log.intake import KEEP_DAYS, Intake, expire
+from firmware_config.log.intake import Intake, expire
 from firmware_config.log.site_log import SiteLog
 from firmware_config.log.tables import opened
 
@@ -52,7 +52,7 @@ def fill(log: SiteLog, visits: int, people: int) -> None:
     for door in (f"door {index}" for index in range(_DOORS)):
         heads, count = {"granted": "", "denied": ""}, visits // _DOORS
         with opened(log.path, write=True) as sql:
-            intake = Intake(sql, door, door, KEEP_DAYS)
+            intake = Intake(sql, door, door)
             for seq in range(1, count + 1):
                 person, margin = rng.randrange(people), round(rng.gauss(1.5, 1), 2)
                 decision, field = ("granted", "person") if margin >= 0 else ("denied", "likely")
@@ -101,7 +101,7 @@ def site_log(folder: Path, visits: int, people: int) -> None:
     timed("CSV of one person", lambda: list(log.csv(Filter(person="person 1"))))
     timed("CSV of all", lambda: sum(map(len, log.csv())), 1)
     with opened(log.path, write=True) as sql:
-        timed("expiry", lambda: expire(sql, KEEP_DAYS), 1)
+        timed("expiry", lambda: expire(sql), 1)
     timed("erasure", lambda: erase_from_logs(key, ["Person 2"], []), 1)
     print(f"{log.path.stat().st_size / 2**20:.0f} MiB")
 

@@ -82,8 +82,11 @@ def csv_lines(events: Iterable[Event]) -> Iterator[str]:
     line = io.StringIO()
     writer = csv.writer(line)
     line.write("\ufeff")
-    rows = ([*map(event.get, _COLUMNS), _details(event)] for event in events)
-    for row in chain([[*_COLUMNS, "details"]], rows):
+    rows: Iterable[list[object]] = (
+        [*map(event.get, _COLUMNS), _details(event)] for event in events
+    )
+    header: list[object] = [*_COLUMNS, "details"]
+    for row in chain([header], rows):
         writer.writerow(map(_cell, row))
         yield line.getvalue()
         line.seek(0)
@@ -120,6 +123,8 @@ def _table_line(event: Event, with_door: bool) -> str:
 def _cell(value: object) -> str:
     """An apostrophe goes before whatever a spreadsheet could take for the start of a formula."""
     text = "" if value is None else str(value)
+    if text.isascii() and text[:1].isalnum() and text.isprintable() and ";" not in text:
+        return text
     # In many countries a spreadsheet starts a new cell at each semicolon.
     pieces = (text if text.isprintable() else printable(text)).split(";")
     return ";".join(

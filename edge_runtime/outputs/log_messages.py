@@ -80,7 +80,8 @@ def sealed(cipher: SiteCipher, topic: str, message: object) -> bytes:
 def unsealed(cipher: SiteCipher, message: MQTTMessage, kind: type[Message]) -> Message | None:
     """None for anything that was not made with the site's key for this topic."""
     with suppress(FacelatchError, ValueError, msgspec.DecodeError):
-        return msgspec.json.decode(cipher.unseal(message.topic, message.payload), type=kind)
+        data = cipher.unseal(message.topic, bytes(message.payload))
+        return msgspec.json.decode(data, type=kind)
     return None
 
 
@@ -102,5 +103,5 @@ def proven_device(cipher: SiteCipher, message: MQTTMessage) -> str | None:
     return None
 
 
-def _proven_text(topic: str, payload: bytes) -> str:
+def _proven_text(topic: str, payload: bytes | bytearray) -> str:
     return f"proof {hashlib.sha256(payload).hexdigest()} {topic}"

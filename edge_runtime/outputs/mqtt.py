@@ -1,5 +1,6 @@
 """The door's link to the broker: events, health, discovery and commands."""
 
+import math
 import threading
 import time
 from collections import deque
@@ -33,6 +34,7 @@ _HEALTH_SECONDS = 30
 _CHAIN_SECONDS = 1
 _TICK_SECONDS = 0.25
 _START_SECONDS = 2
+_COMMANDS_RETRY_SECONDS = 15
 
 
 class MqttLink(Output):
@@ -64,6 +66,10 @@ class MqttLink(Output):
         self._refuse = refuse
         self._prove = prove
         self._obeys = False
+        self._commands_due = math.inf
+        # The same each time, so that the will of a half-dead connection cannot follow "online".
+        device = device_id(Path(settings.state_dir))
+        self._client_id = f"{home_assistant.device_id(settings.name)}_{device}"
         self._clients: list[Client] = []
         self._tried = threading.Event()
         # (message id, seq, when sent) of the events that the broker has yet to acknowledge.
@@ -91,6 +97,8 @@ class MqttLink(Output):
                 self._tried.set()
             while self._carry_on(_TICK_SECONDS):
                 self._settle()
+                if time.monotonic() >= self._commands_due:
+                    self._hear_commands(stack, client)
                 self._send_state(client)
                 self._send_events(client)
             self._last_state = None
@@ -98,32 +106,40 @@ class MqttLink(Output):
 
     def _connect(self, stack: ExitStack) -> Client:
         settings = self._settings
-        # The same ID each time, so that the will of a half-dead connection cannot follow "online".
-        name = f"{home_assistant.device_id(settings.name)}_{device_id(Path(settings.state_dir))}"
-        client = connect(self._broker, name, self._topic("status"))
+        client = connect(self._broker, self._client_id, self._topic("status"))
         stack.callback(self._take_leave, client)
         self._clients = [client]
-        self._obeys = may_obey(self._broker)
+        self._obeys = False
         self._connected()
         self._in_flight.clear()
         self._answers.clear()
         self._announce = True
         self._home = home_assistant.HomeAssistant(settings, client.publish, self.outbox.last_visit)
         client.on_publish = self._on_publish
-        for leaf in self._handlers:
-            if leaf == "pause":
-                session = PauseSession(
-                    self._broker, f"{name}_pause", self._topic(leaf), self._handler(leaf)
-                )
-                stack.callback(hang_up, session.client)
-                self._clients.append(session.client)
-            else:
-                subscribe(client, self._topic(leaf), self._handler(leaf))
+        self._hear_commands(stack, client)
         if self._broker.home_assistant:
             subscribe(client, home_assistant.BIRTH_TOPIC, self._on_birth)
         self._attach(client)
         client.publish(self._topic("status"), "online", qos=1, retain=True)
         return client
+
+    def _hear_commands(self, stack: ExitStack, client: Client) -> None:
+        """A failure here must not hold up events or a removal. A pause stays queued meanwhile."""
+        try:
+            self._obeys = may_obey(self._broker)
+            if "pause" in self._handlers:
+                pause = self._topic("pause"), self._handler("pause")
+                session = PauseSession(self._broker, f"{self._client_id}_pause", *pause)
+                stack.callback(hang_up, session.client)
+                self._clients.append(session.client)
+        except FacelatchError as error:
+            self._obeys, self._commands_due = False, time.monotonic() + _COMMANDS_RETRY_SECONDS
+            self.outbox.faults.report("commands", f"no second connection, for commands: {error}")
+            return
+        for leaf in self._handlers.keys() - {"pause"}:
+            subscribe(client, self._topic(leaf), self._handler(leaf))
+        self._commands_due = math.inf
+        self.outbox.faults.clear("commands")
 
     def _handler(self, leaf: str) -> Handler:
         return self._handlers[leaf] if self._obeys else lambda *_: self._refuse(leaf)

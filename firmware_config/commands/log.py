@@ -18,6 +18,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "broker", metavar="BROKER", nargs="?", help=f"first collect through {ADDRESS_FORM}"
     )
     parser.add_argument("--door", metavar="NAME")
+    parser.add_argument(
+        "--keep-days",
+        type=int,
+        metavar="N",
+        help="keep events this long from now on (at first: 90)",
+    )
     text.add_filter_arguments(parser)
     add_key_argument(parser)
     add_ca_argument(parser)
@@ -29,6 +35,8 @@ def run(arguments: argparse.Namespace) -> int:
         text.require_no_filter(arguments, "--verify")
     load_signing_key(arguments.key)
     log = SiteLog(arguments.key)
+    if arguments.keep_days is not None:
+        log.keep(arguments.keep_days)
     if arguments.broker:
         broker = broker_settings(arguments.broker, arguments.ca_file)
         with Collector(arguments.key, broker) as collector:

@@ -27,7 +27,7 @@ from edge_runtime.updates.topics import UpdateTopics
 from export.keys import load_signing_key, update_key_text
 from firmware_config.fleet.register import Register
 from firmware_config.log.erasures import Receipt, receipt, receipts
-from firmware_config.log.intake import KEEP_DAYS, Intake, expire
+from firmware_config.log.intake import Intake, expire
 from firmware_config.log.tables import log_path, opened
 
 _LEAVES = ("event", BACKLOG, f"{ERASED}/+/+", "status", "health")
@@ -50,7 +50,7 @@ class _Door:
 class Collector:
     """Runs on a thread of its own, and reconnects by itself. Use as a context manager."""
 
-    def __init__(self, key_path: Path, broker: MqttSettings, keep_days: int = KEEP_DAYS) -> None:
+    def __init__(self, key_path: Path, broker: MqttSettings) -> None:
         # Why it is not collecting, in one line.
         self.fault: str | None = None
         key = load_signing_key(key_path)
@@ -59,7 +59,6 @@ class Collector:
         self._key_path = key_path
         self._path = log_path(key_path)
         self._broker = broker
-        self._keep_days = keep_days
         self._client: Client | None = None
         self._heard: queue.Queue[Callable[[sqlite3.Connection], None]] = queue.Queue(_MAX_WAITING)
         self._doors: dict[tuple[str, str], _Door] = {}
@@ -96,6 +95,7 @@ class Collector:
             settled, found = self._settled, receipt(self._key_path, erasure)
             return found.closed or (settled and not found.waiting and not found.confirmed)
 
+        self._await(lambda: erasure in self._sent or over(), ANSWER_SECONDS)
         self._await(over, seconds)
         return receipt(self._key_path, erasure)
 
@@ -133,8 +133,9 @@ class Collector:
             try:
                 self._expire()
                 self._serve(connect(self._broker))
-            except FacelatchError as error:
-                self.fault = str(error)
+            # Whatever goes wrong, it must be told and tried again.
+            except Exception as error:
+                self.fault = str(error) if isinstance(error, FacelatchError) else repr(error)
                 self._stopping.wait(_RECONNECT_SECONDS)
 
     def _serve(self, client: Client) -> None:
@@ -183,30 +184,30 @@ class Collector:
             elif len(self._offline) < _MAX_WAITING:
                 self._offline.add(door)
         elif leaf == ERASED and messages.unsealed(self._cipher, message, bool):
-            work = partial(_note_confirmation, door, *rest)
+            work = partial(_note_confirmation, door, rest[0], rest[1])
         elif leaf == BACKLOG and (backlog := messages.unsealed(self._cipher, message, Backlog)):
             work = partial(self._take_backlog, door, backlog)
         elif device := messages.proven_device(self._cipher, message):
             take = self._take_event if leaf == "event" else self._take_health
-            work = partial(take, door, device, message.payload)
+            work = partial(take, door, device, bytes(message.payload))
         with suppress(queue.Full):
             if work:
                 self._heard.put_nowait(work)
 
     def _take_event(self, door: str, device: str, payload: bytes, sql: sqlite3.Connection) -> None:
         state = self._doors.setdefault((door, device), _Door())
-        state.behind |= not Intake(sql, door, device, self._keep_days).add_live(payload)
+        state.behind |= not Intake(sql, door, device).add_live(payload)
 
     def _take_health(self, door: str, device: str, payload: bytes, sql: sqlite3.Connection) -> None:
         with suppress(msgspec.DecodeError, ValueError):
             health = msgspec.json.decode(payload, type=Health)
             state = self._doors.setdefault((door, device), _Door())
             state.health = health
-            state.behind |= not Intake(sql, door, device, self._keep_days).add_heads(health.chain)
+            state.behind |= not Intake(sql, door, device).add_heads(health.chain)
 
     def _take_backlog(self, door: str, backlog: Backlog, sql: sqlite3.Connection) -> None:
         state = self._doors.setdefault((door, backlog.fetch.device), _Door())
-        finished = Intake(sql, door, backlog.fetch.device, self._keep_days).add_backlog(backlog)
+        finished = Intake(sql, door, backlog.fetch.device).add_backlog(backlog)
         state.asked_at, self._answered_at = None, time.monotonic()
         if not backlog.fetch.picture:
             state.behind = not finished
@@ -244,7 +245,7 @@ class Collector:
             "SELECT synced, (SELECT id FROM pictures WHERE source = sources.id AND sealed IS NULL) "
             "FROM sources WHERE door = ? AND device = ? AND forked IS NULL",
             (door, device),
-        ).fetchone() or (0, None)
+        ).fetchone() or (0, "")
         if not state.behind and not picture:
             return False
         if state.asked_at is None or time.monotonic() > state.asked_at + ANSWER_SECONDS:
@@ -282,7 +283,7 @@ class Collector:
     def _expire(self) -> None:
         if time.monotonic() >= self._next_expiry:
             with opened(self._path, write=True) as sql:
-                expire(sql, self._keep_days)
+                expire(sql)
             self._next_expiry = time.monotonic() + _EXPIRY_SECONDS
 
 

@@ -13,9 +13,8 @@ from msgspec import Meta, Struct
 from edge_runtime.log.chain import STREAMS, Link, event_hash, people_in, stream_of, without_names
 from edge_runtime.log.events import Event, encode
 from edge_runtime.outputs.log_messages import Backlog, Erasure
-from firmware_config.log.tables import marks
+from firmware_config.log.tables import keep_days, marks
 
-KEEP_DAYS = 90
 # Each stream has a bound of its own, so that no flood evicts visits.
 MAX_EVENTS = {"granted": 2_000_000, "denied": 1_000_000, "alarms": 200_000, "other": 500_000}
 MAX_PICTURES = 5000
@@ -46,12 +45,12 @@ class _Required(Struct):
 class Intake:
     """For one transaction, and one door whose messages have been proven."""
 
-    def __init__(self, sql: sqlite3.Connection, door: str, device: str, keep_days: int) -> None:
+    def __init__(self, sql: sqlite3.Connection, door: str, device: str) -> None:
         self._sql = sql
         self._door = door
         self._device = device
         self._now = time.time()
-        self._earliest = self._now - keep_days * _DAY
+        self._earliest = self._now - keep_days(sql) * _DAY
         pending = sql.execute("SELECT request FROM erasures WHERE request IS NOT NULL")
         self._erasing = [msgspec.json.decode(raw, type=Erasure) for (raw,) in pending]
         self._open_source()
@@ -202,11 +201,11 @@ class Intake:
         return self._sql.execute(query, values).fetchone()
 
 
-def expire(sql: sqlite3.Connection, keep_days: int) -> None:
+def expire(sql: sqlite3.Connection) -> None:
     now = time.time()
     for stream, most in MAX_EVENTS.items():
         kinds = "kind IN (SELECT id FROM kinds WHERE stream = ?)"
-        earliest = round((now - keep_days * _DAY) * 1000)
+        earliest = round((now - keep_days(sql) * _DAY) * 1000)
         (count,) = sql.execute(f"SELECT count(*) FROM events WHERE {kinds}", (stream,)).fetchone()
         if count > most:
             query = f"SELECT time FROM events WHERE {kinds} ORDER BY time LIMIT 1 OFFSET ?"

@@ -26,7 +26,7 @@ from edge_runtime.log.review import Verification
 from edge_runtime.log.text import Filter, csv_lines
 from export.keys import load_signing_key
 from firmware_config.log.chains import check_chains
-from firmware_config.log.tables import log_path, opened, people_seen
+from firmware_config.log.tables import keep_days, log_path, opened, people_seen
 
 _EXPORT_ROWS = 500
 _FAR = 2**62
@@ -93,6 +93,14 @@ class SiteLog:
     def csv(self, wanted: Filter | None = None) -> Iterator[str]:
         """Line by line, oldest first. To be saved as UTF-8."""
         return csv_lines(self.events(wanted))
+
+    def keep(self, days: int) -> None:
+        """Set how long events are kept. With more days, the doors are asked for theirs again."""
+        if not 1 <= days <= 3660:
+            raise FacelatchError(f"{days}: cannot be kept. Give a number of days from 1 to 3660.")
+        with opened(self.path, write=True) as sql:
+            sql.execute("UPDATE sources SET synced = 0 WHERE ? > ?", (days, keep_days(sql)))
+            sql.execute("UPDATE retention SET days = ?", (days,))
 
     def doors(self) -> list[str]:
         with opened(self.path) as sql:

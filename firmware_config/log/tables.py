@@ -9,6 +9,7 @@ from edge_runtime.errors import FacelatchError
 from edge_runtime.log.database import is_damage
 
 _FORMAT = 1
+_KEEP_DAYS = 90
 _SCHEMA = f"""
 PRAGMA journal_mode = WAL;
 BEGIN IMMEDIATE;
@@ -49,6 +50,7 @@ CREATE TABLE IF NOT EXISTS erasures (id TEXT PRIMARY KEY, time REAL, events INTE
 CREATE TABLE IF NOT EXISTS confirmations (
     erasure TEXT, door TEXT, device TEXT, PRIMARY KEY (erasure, door, device)
 );
+CREATE TABLE IF NOT EXISTS retention AS SELECT {_KEEP_DAYS} AS days;
 PRAGMA user_version = {_FORMAT};
 COMMIT;
 """
@@ -92,6 +94,10 @@ def scrub(path: Path) -> None:
         sql.execute("VACUUM")
         if sql.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
             raise FacelatchError(f"{path}: another program is reading it. Close that, and repeat.")
+
+
+def keep_days(sql: sqlite3.Connection) -> int:
+    return int(sql.execute("SELECT days FROM retention").fetchone()[0])
 
 
 def people_seen(sql: sqlite3.Connection) -> dict[tuple[str, str], int]:

@@ -7,7 +7,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from edge_runtime.log.chain import event_hash, without_names
+from edge_runtime.log.chain import Subject, event_hash, without_names
 from edge_runtime.log.database import Database
 from edge_runtime.log.journal import Journal, load_progress
 from edge_runtime.log.review import erase, read_events, subject_named, verify
@@ -106,6 +106,15 @@ def test_erasure_by_id_spares_a_namesake(tmp_path):
         grant(journal, "Bob", person_id="second")
     erase(tmp_path, subject_named(tmp_path, "first"))
     assert [event["person"] for event in read_events(tmp_path)] == [None, "Bob"]
+
+
+def test_erasure_reaches_events_that_wait_in_memory(tmp_path):
+    (tmp_path / "events.sqlite").mkdir()
+    with open_journal(tmp_path) as journal:
+        grant(journal, "Bob")
+        journal.erase_unsaved(Subject().including(["Bob"]))
+        (tmp_path / "events.sqlite").rmdir()
+    assert [event["person"] for event in read_events(tmp_path) if "person" in event] == [None]
 
 
 def flood(journal, count, *event, **details):

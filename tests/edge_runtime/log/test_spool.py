@@ -8,7 +8,7 @@ import pytest
 
 from edge_runtime.log import spool
 from edge_runtime.log.journal import Journal
-from edge_runtime.log.review import read_events, verify
+from edge_runtime.log.review import erase, read_events, subject_named, verify
 from edge_runtime.settings.outputs import LogSettings
 from tests.brokers import wait_for
 
@@ -53,6 +53,14 @@ def test_an_entry_is_in_the_log_after_a_kill_as_the_relay_moves(tmp_path, kind):
     events = [(event["seq"], event["type"]) for event in read_events(tmp_path)]
     assert events == [(1, "door"), (2, kind), (3, "started")]
     assert verify(tmp_path).problems == []
+
+
+def test_an_erasure_reaches_what_a_kill_left_behind(tmp_path):
+    kill_at(tmp_path, "visit")
+    assert erase(tmp_path, subject_named(tmp_path, "Ana")) == 1
+    with open_journal(tmp_path):
+        pass
+    assert [event.get("erased") for event in read_events(tmp_path)] == [None, True]
 
 
 def test_a_stalled_card_does_not_hold_the_relay(tmp_path, monkeypatch):

@@ -5,6 +5,7 @@ from contextlib import ExitStack, closing
 import pytest
 from msgspec.structs import replace
 
+from edge_runtime.errors import FacelatchError
 from tests.brokers import Broker, wait_for
 from tests.linked_doors import LinkedDoor
 from tests.sites import Site
@@ -76,3 +77,18 @@ def test_a_retained_pause_holds_until_it_is_lifted_and_then_stays_lifted(set_up)
     door.start()
     owner.publish(PAUSE, "?")
     assert reasons(door, 3) == ["paused", "resumed", "malformed"]
+
+
+def test_while_the_login_is_in_doubt_events_go_out_and_a_pause_waits(set_up, monkeypatch):
+    def no_answer(*_, **__):
+        raise FacelatchError("no answer")
+
+    door, owner = set_up()
+    door.close()
+    owner.publish(PAUSE, "ON")
+    monkeypatch.setattr("edge_runtime.outputs.mqtt._COMMANDS_RETRY_SECONDS", 0)
+    with monkeypatch.context() as patch:
+        patch.setattr("edge_runtime.outputs.commands.connect", no_answer)
+        door.start()
+        assert "commands" in door.journal.faults.current and not door.remote.paused
+    wait_for(lambda: door.remote.paused)

@@ -106,8 +106,9 @@ def test_the_log_of_version_0_1_is_collected_whole(world, tmp_path):
     old = Path(__file__).parents[2] / "edge_runtime" / "commands" / "log-0.1"
     shutil.copytree(old, tmp_path / "front" / "state")
     world.door(max_days=3660)
-    with Collector(world.site.key, world.broker.settings, keep_days=3660) as collector:
-        collector.catch_up(30)
+    for days in 1, 3660:
+        world.log.keep(days)
+        world.collect()
     assert ("front", "Zoë") in people(world.log)
     assert world.log.verify(thorough=True).problems == []
 

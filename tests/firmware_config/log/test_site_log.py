@@ -30,7 +30,7 @@ def visit(age=0, door="front", decision="granted", **fields):
 def add(log, events):
     with opened(log.path, write=True) as sql:
         for event in events:
-            intake.Intake(sql, event["door"], event["door"], 90).add_live(encode(event))
+            intake.Intake(sql, event["door"], event["door"]).add_live(encode(event))
 
 
 def test_pages_and_exports_agree_with_a_plain_search(log):
@@ -83,8 +83,9 @@ def test_the_log_is_bounded_by_age_and_by_stream(log, monkeypatch):
     add(log, [visit(91 * 86400, person="Ancient"), visit(9 * 86400, person="Old")])
     assert len(list(log.events())) == 1
     add(log, [visit(100, person="Ana"), *(visit(age, decision="denied") for age in range(50))])
+    log.keep(7)
     with opened(log.path, write=True) as sql:
-        intake.expire(sql, 7)
+        intake.expire(sql)
     assert [event["decision"] for event in log.events()] == ["granted"] + ["denied"] * 5
     assert b"Old" not in log.path.read_bytes()
 
@@ -98,7 +99,7 @@ def test_an_event_that_the_door_saved_late_is_there_once(log):
 def test_malformed_events_are_left_out(log):
     with opened(log.path, write=True) as sql:
         for payload in "[]", "{", json.dumps(visit(person=5)), json.dumps(visit(seq=2**70)):
-            intake.Intake(sql, "front", "device", 90).add_live(payload.encode())
+            intake.Intake(sql, "front", "device").add_live(payload.encode())
     assert log.page().events == []
 
 
