@@ -12,6 +12,7 @@ import numpy as np
 
 from edge_runtime.arrays import Array
 from edge_runtime.camera.feed import open_feed
+from edge_runtime.checks.doorway import beside_doorway
 from edge_runtime.checks.face import Sighting, annotate, check_sightings, sight
 from edge_runtime.checks.finding import Finding
 from edge_runtime.decision.visit import Visit
@@ -22,6 +23,7 @@ from edge_runtime.settings.camera import WHOLE_VIEW, Zone
 from edge_runtime.settings.model import Settings
 from edge_runtime.updates.store import Active
 from edge_runtime.vision.doorstep import Doorstep
+from edge_runtime.vision.doorway import Doorway
 from edge_runtime.vision.face import Face
 from edge_runtime.vision.quality import MIN_FACE_PIXELS
 
@@ -49,13 +51,15 @@ class View:
             self.image = image
 
 
-def watch(settings: Settings, active: Active[Parts] | None, seconds: float) -> View:
+def watch(
+    settings: Settings, active: Active[Parts] | None, seconds: float, doorway: Doorway | None = None
+) -> View:
     """Without a bundle it can tell only whether frames come."""
     view, recognizer, spare_mib = View(zone=settings.camera.zone), None, float("inf")
     options = Options.of(settings)
     if active:
         # The clock has a test of its own. This one is about the picture.
-        recognizer = Recognizer(active.loaded, options, lambda name: None)
+        recognizer = Recognizer(active.loaded, options, lambda name: None, doorway)
         spare_mib = settings.recognition.spare_mib(active.bundle.manifest)
     with closing(open_feed(settings.camera, spare_mib)) as feed:
         for frame in feed.frames(seconds):
@@ -122,7 +126,7 @@ def check_speed(view: View) -> Iterator[Finding]:
         yield Finding("ok", f"a frame takes {usual:.1f} ms, and the slowest took {worst:.1f}")
 
 
-def save_snapshot(view: View, path: Path) -> Iterator[Finding]:
+def save_snapshot(view: View, path: Path, doorway: Doorway | None = None) -> Iterator[Finding]:
     if view.image is None:
         return
     image = annotate(view.image, view.faces[-1]) if view.faces else view.image.copy()
@@ -133,5 +137,7 @@ def save_snapshot(view: View, path: Path) -> Iterator[Finding]:
         cv2.rectangle(
             image, (left, top), (right - 1, bottom - 1), _YELLOW, max(len(image) // 240, 2)
         )
+    if doorway:
+        image = beside_doorway(image, doorway)
     write_atomically(path, cv2.imencode(path.suffix, image)[1].tobytes(), 0o600)
     yield Finding("ok", f"saved as {path}")
