@@ -8,6 +8,7 @@ resident and a stranger from NUAA. It needs ffmpeg, and the packages that tests/
 
 import argparse
 import os
+import socket
 import subprocess
 import sys
 import tempfile
@@ -29,7 +30,6 @@ from edge_runtime.bundle.archive import open_bundle
 from edge_runtime.bundle.networks import Networks
 from edge_runtime.log.review import read_events
 from edge_runtime.pipeline.parts import load_parts
-from tests.brokers import free_port
 
 Process = subprocess.Popen[bytes]
 Size = tuple[int, int]
@@ -99,7 +99,8 @@ def running(*command: object) -> Iterator[Process]:
 @contextmanager
 def served(clip: Path, codec: str) -> Iterator[str]:
     """An address at which each client gets the clip from its start."""
-    port = free_port()
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
     pipeline = f'filesrc location="{clip}" ! qtdemux ! {codec}parse ! rtp{codec}pay'
     with running("/usr/bin/python3", _ROOT / "tests" / "rtsp_server.py", port, pipeline) as server:
         if not (server.stdout and server.stdout.readline()):

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import cv2
 
+from edge_runtime.arrays import Array
 from edge_runtime.camera.frames import (
     READ_TIMEOUT_SECONDS,
     Frame,
@@ -101,7 +102,7 @@ def captured_frames(
             )
         if now < due:
             continue
-        image = capture.retrieve()[1]
+        image: Array | None = capture.retrieve()[1]
         if jpegs and image is not None:
             image = cv2.imdecode(image, cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION)
         if image is not None:

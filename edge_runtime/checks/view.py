@@ -59,7 +59,7 @@ def watch(
     options = Options.of(settings)
     if active:
         # The clock has a test of its own. This one is about the picture.
-        recognizer = Recognizer(active.loaded, options, lambda name: None, doorway)
+        recognizer = Recognizer(active.loaded, options, lambda name: None, doorway=doorway)
         spare_mib = settings.recognition.spare_mib(active.bundle.manifest)
     with closing(open_feed(settings.camera, spare_mib)) as feed:
         for frame in feed.frames(seconds):
