@@ -7,6 +7,7 @@ from pathlib import Path
 
 from edge_runtime.bundle.keys import load_public_key
 from edge_runtime.checks import capacity, view, wiring
+from edge_runtime.checks.doorway import check_doorway, doorway_to_check
 from edge_runtime.checks.finding import Finding
 from edge_runtime.command_line import printable, say
 from edge_runtime.errors import FacelatchError
@@ -26,6 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--seconds", type=float, default=5, help="how long to watch (default: %(default)s)")
     add("--snapshot", type=Path, metavar="FILE", help="save an annotated .jpg or .png")
+    add("--new-doorway", action="store_true", help="forget the doorway, and learn it again")
     add("--pulse", action="store_true", help="unlock the door for up to a second")
 
 
@@ -89,15 +91,20 @@ def _check_bundle(settings: Settings, report: _Report) -> Active[Parts] | None:
 def _check_view(
     settings: Settings, active: Active[Parts] | None, arguments: argparse.Namespace, report: _Report
 ) -> None:
-    say(f"Stand at the door and face the camera for {arguments.seconds:g} seconds.")
     try:
-        seen = view.watch(settings, active, arguments.seconds)
+        doorway = doorway_to_check(settings, anew=arguments.new_doorway)
+        must_learn = settings.recognition.liveness and not doorway.known
+        first = "Keep out of view for two seconds. Then stand" if must_learn else "Stand"
+        say(f"{first} at the door and face the camera. This takes {arguments.seconds:g} seconds.")
+        seen = view.watch(settings, active, arguments.seconds, doorway)
     except FacelatchError as error:
         report.add("camera", [Finding("FAIL", str(error))])
         return
     report.add("camera", view.check_camera(seen))
     if active:
         report.add("face", view.check_face(settings, seen))
+        faces = [each.face for each in seen.faces[-1:]]
+        report.add("doorway", check_doorway(settings, doorway, seen.image, faces))
         report.add("speed", view.check_speed(seen))
     if arguments.snapshot:
-        report.add("snapshot", view.save_snapshot(seen, arguments.snapshot))
+        report.add("snapshot", view.save_snapshot(seen, arguments.snapshot, doorway))

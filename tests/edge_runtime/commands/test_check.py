@@ -23,9 +23,9 @@ def test_a_sound_door_passes_without_unlocking_or_keeping_a_picture(door, broker
         "relay", "memory", "bundle", "networks", "camera", "face", "speed", "broker", "serial",
         "clock", "log",
     }  # fmt: skip
-    for words in "int8", "with float", "px wide", "light", "sharpness":
+    for words in "int8", "too little detail", "px wide", "light", "sharpness":
         assert words in result.stdout
-    assert (door.history(), list(door.state.iterdir())) == ([], [])
+    assert (door.history(), [path.name for path in door.state.iterdir()]) == ([], ["doorway.npz"])
 
 
 def test_a_pulse_and_a_snapshot_on_request(door, visits):
