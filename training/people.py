@@ -220,8 +220,7 @@ class _Removal(Amendment):
             for other in unsure
         ]
         for other in kept:
-            if not history.is_removed(other.id):
-                history.keep(other)
+            other.kept_despite |= {entry.id}
         return entry
 
     def finish(self, output: Path | None, by: str) -> Amended:

@@ -133,7 +133,14 @@ def train(
 
 
 def retrain(
-    people: Path, key: Path, output: Path, *, skip_unusable: bool = False, by: str = ""
+    people: Path,
+    key: Path,
+    output: Path,
+    *,
+    progress: Progress = lambda results, total: results,
+    report: Callable[[Problem], None] = lambda problem: None,
+    skip_unusable: bool = False,
+    by: str = "",
 ) -> Trained:
     """Train as this folder was last trained, to the same file. `output` is for a first time."""
     with site_lock(key):
@@ -147,6 +154,8 @@ def retrain(
             false_accept=options.false_accept,
             strangers=options.strangers,
             memory_mib=options.memory_mib,
+            progress=progress,
+            report=report,
             skip_unusable=skip_unusable,
             by=by,
         )

@@ -9,10 +9,10 @@ from msgspec.structs import replace
 
 from edge_runtime.bundle.archive import Bundle, open_bundle, write_archive
 from edge_runtime.bundle.contents import Contents, pack_arrays
-from edge_runtime.bundle.manifest import GALLERY, PAIRS, PEOPLE, Manifest
+from edge_runtime.bundle.manifest import GALLERY, PAIRS, PEOPLE, Manifest, Version
 from edge_runtime.errors import FacelatchError
 from edge_runtime.files import replacing
-from export.history.changes import quoted, summary
+from export.history.changes import news, quoted, summary
 from export.history.records import History
 from export.history.store import Ledger
 from export.history.trainings import locate, remember_training
@@ -91,7 +91,7 @@ def catch_up(
         if ours and ours.manifest.includes(manifest.version):
             return None
         _learn(ledger, theirs)
-        changes = summary(history, history.lacking_in(ours and ours.manifest) + history.pending)
+        changes = summary(history, news(history, ours.manifest.version if ours else Version()))
         if manifest.history.id and not history.after(manifest.version):
             with replacing(path, 0o600) as file:
                 write_archive(file, theirs)

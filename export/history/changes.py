@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from edge_runtime.bundle.manifest import Manifest, Version
 from export.history.records import Change, History, Kind
 
 _NAMES_IN_A_LINE = 20
@@ -54,17 +55,57 @@ def events(history: History) -> list[Event]:
     ]
 
 
+def news(history: History, before: Version, after: Manifest | None = None) -> list[Change]:
+    """What one bundle changes for a door that has another. By default, what the history does.
+
+    Where two desktops went their own ways, much of what each did is no news, or no longer true.
+    """
+    unknown = {revision.id for revision in history.after(before)}
+    later = {revision.id for revision in history.after(after.version)} if after else set()
+    present = {entry.id for entry in history.people.values() if entry.enrolled}
+    removed = {entry.id for entry in history.leavers}
+    lockdown = history.lockdown
+    if after and after.history.id:
+        present = {person.id for person in after.recipe.everybody}
+        removed, lockdown = set(after.history.removed.split()), after.history.lockdown
+    had: set[str] = set()
+    changes = []
+    for revision in history.revisions.values():
+        for change in revision.changes if revision.id not in later else ():
+            if revision.id in unknown:
+                changes.append(change)
+            elif change.kind == "added":
+                had.add(change.person)
+            elif change.kind in ("dropped", "removed"):
+                had.discard(change.person)
+
+    def holds(change: Change) -> bool:
+        person = change.person
+        truths: dict[Kind, bool] = {
+            "added": person in present and person not in had,
+            "changed": person in present and person in had,
+            "dropped": person in had and person not in present and person not in removed,
+            "removed": person in removed,
+            "erased": person in removed,
+            "restored": person not in removed,
+            "lockdown": lockdown,
+            "lifted": not lockdown,
+        }
+        return truths.get(change.kind, True)
+
+    return list(filter(holds, changes + history.pending))
+
+
 def summary(history: History, changes: Iterable[Change]) -> list[str]:
-    """A line for each kind of change. Of those that undo one another, the last one counts."""
-    last: dict[tuple[str, str], Change] = {}
+    """A line for each kind of change, in which each person stands once."""
+    merged: dict[tuple[Kind, str], Change] = {}
     for change in changes:
-        if change.kind == "changed" and (earlier := last.get((change.person, "changed"))):
-            parts = tuple(dict.fromkeys(earlier.parts + change.parts))
-            change = Change("changed", change.person, parts)
-        last[change.person, change.kind if change.kind in ("changed", "rules") else ""] = change
+        earlier = merged.get((change.kind, change.person), change)
+        parts = tuple(dict.fromkeys(earlier.parts + change.parts))
+        merged[change.kind, change.person] = Change(change.kind, change.person, parts)
     lines = []
     for kind, heading in _HEADINGS.items():
-        subjects = [_subject(history, change) for change in last.values() if change.kind == kind]
+        subjects = [_subject(history, change) for change in merged.values() if change.kind == kind]
         # Nobody's removal is hidden behind a count.
         shown = subjects if kind in ("removed", "restored") else subjects[:_NAMES_IN_A_LINE]
         more = f" and {len(subjects) - len(shown)} more" * (len(subjects) > len(shown))

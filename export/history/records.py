@@ -15,7 +15,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from edge_runtime.bundle.manifest import Lineage, Manifest, Recipe, Version
+from edge_runtime.bundle.manifest import Lineage, Recipe, Version
 from edge_runtime.bundle.roster import Person, folded
 
 # "dropped" is left out of a bundle without being removed, as by training another folder.
@@ -167,9 +167,9 @@ class History:
 
     @property
     def newest(self) -> Version:
-        """The last bundle that was signed."""
-        signed = (r.version for r in reversed(self.revisions.values()) if r.action != "restore")
-        return max(next(signed, Version()), Version(self.format_1_serial), key=lambda v: v.serial)
+        """The last revision. After a restoration no bundle is that new, until the next one."""
+        last = next((revision.version for revision in reversed(self.revisions.values())), Version())
+        return max(last, Version(self.format_1_serial), key=lambda version: version.serial)
 
     def up_to(self, revisions: Iterable[str]) -> set[str]:
         """These revisions, and all that they follow."""
@@ -183,11 +183,6 @@ class History:
         """All that this bundle knows nothing of."""
         known = self.up_to(r.id for r in self.revisions.values() if r.version == version)
         return [revision for revision in self.revisions.values() if revision.id not in known]
-
-    def lacking_in(self, manifest: Manifest | None) -> list[Change]:
-        later = self.after(manifest.version if manifest else Version())
-        unknown = (r for r in later if not (manifest and manifest.includes(r.version)))
-        return [change for revision in unknown for change in revision.changes]
 
     def add(self, name: str) -> Entry:
         """The ID derives from the name, so that two desktops give one newcomer the same."""
@@ -218,10 +213,6 @@ class History:
         self.rename(entry, name)
         for other in self.people.values():
             other.kept_despite -= {entry.id}
-        self.keep(entry)
-
-    def keep(self, entry: Entry) -> None:
-        """Decide that this person stays, though leavers may pass for them."""
         entry.kept_despite |= self.doubles().get(entry.id, set())
 
     def set_lockdown(self, on: bool) -> None:

@@ -164,11 +164,14 @@ def require_current(path: Path, manifest: Manifest, key_path: Path) -> None:
     if (ledger := history_for(manifest, key_path)) is None:
         return
     history = ledger.history
+    # Of a bundle that the history has not seen, only the manifest tells what it follows.
     lacking = [
         change
-        for change in history.lacking_in(manifest)
+        for revision in history.after(manifest.version)
+        for change in revision.changes
         if (change.kind == "removed" and history.is_removed(change.person))
         or (change.kind == "lockdown" and history.lockdown)
+        if not manifest.includes(revision.version)
     ]
     if lacking:
         raise FacelatchError(

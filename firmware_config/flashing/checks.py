@@ -9,7 +9,7 @@ from edge_runtime.bundle.manifest import Manifest, Version
 from edge_runtime.bundle.memory import require_fit
 from edge_runtime.errors import FacelatchError
 from edge_runtime.updates.status import BundleStatus, require_follows
-from export.history.changes import summary
+from export.history.changes import news, summary
 from export.history.store import history_for
 
 
@@ -40,7 +40,4 @@ def changes_since(before: Version, bundle: Bundle, key_path: Path) -> list[str]:
     if (ledger := history_for(bundle.manifest, key_path)) is None:
         return []
     ledger.learn(bundle)
-    history = ledger.history
-    later = {revision.id for revision in history.after(bundle.manifest.version)}
-    news = (revision for revision in history.after(before) if revision.id not in later)
-    return summary(history, (change for revision in news for change in revision.changes))
+    return summary(ledger.history, news(ledger.history, before, bundle.manifest))

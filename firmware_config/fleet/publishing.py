@@ -4,13 +4,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from edge_runtime.bundle.archive import open_bundle
-from edge_runtime.bundle.manifest import Manifest, Version
+from edge_runtime.bundle.archive import Bundle, open_bundle
+from edge_runtime.bundle.manifest import Version
 from edge_runtime.errors import FacelatchError
 from edge_runtime.settings.outputs import MqttSettings
 from edge_runtime.updates.topics import UpdateTopics
 from export.history.amending import Amended, catch_up, set_lockdown
-from export.history.changes import summary
+from export.history.changes import news, summary
 from export.history.store import Ledger, require_current
 from export.history.trainings import locate
 from export.keys import site_lock
@@ -47,7 +47,7 @@ def publish(path: Path, key_path: Path, broker: MqttSettings) -> Published:
         fleet = Fleet(session, key_path)
         before = published(session, fleet.topics)
         if not manifest.includes(before):
-            _refuse(path, manifest, ledger, session, fleet.topics)
+            _refuse(path, bundle, ledger, session, fleet.topics)
         require_current(path, manifest, key_path)
         doors = fleet.doors()
         sent = upload(session, fleet.topics, bundle)
@@ -90,15 +90,16 @@ def lock_down(
 
 
 def _refuse(
-    path: Path, manifest: Manifest, ledger: Ledger, session: Session, topics: UpdateTopics
+    path: Path, bundle: Bundle, ledger: Ledger, session: Session, topics: UpdateTopics
 ) -> None:
     """Say what the bundle lacks of the broker's."""
-    history, head = ledger.history, published(session, topics)
+    history, manifest, head = ledger.history, bundle.manifest, published(session, topics)
+    ledger.learn(bundle)
     is_known = any(revision.version == head for revision in history.revisions.values())
     with suppress(FacelatchError):
         if signed := published_manifest(session, topics, ledger.key.public_key()):
             ledger.learn(download(session, topics, signed, None))
-    lacking = history.lacking_in(manifest)
+    lacking = news(history, manifest.version)
     relation = "is older than" if manifest.serial < head.serial else "does not follow"
     advice = (
         "Flash the newest bundle." if is_known else "Run 'facelatch catch-up' with this broker."
