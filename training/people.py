@@ -205,8 +205,6 @@ class _Removal(Amendment):
         entry = self._find(name)
         if entry in kept:
             raise FacelatchError(f"{name!r} cannot be both removed and kept. Name another.")
-        if history.is_removed(entry.id) and not history.pending:
-            self._notes.append(f"{quoted(history, [entry.id])} was removed already.")
         unsure = self._perhaps_renamed(entry) + self._with_same_card(entry)
         unsure = [other for other in unsure if other is not entry and other not in kept]
         for one in entry, *unsure:

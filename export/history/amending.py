@@ -117,7 +117,8 @@ def _learn(ledger: Ledger, theirs: Bundle) -> None:
     if not theirs.manifest.history.id:
         present = {person.id for person in ledger.identified(theirs.recipe).everybody}
         for person in sorted(earlier - present):
-            history.remove(history.people[person])
+            if not history.is_removed(person):
+                history.remove(history.people[person])
 
 
 def _sign_without_leavers(ledger: Ledger, bundle: Bundle, path: Path, by: str) -> Amended:

@@ -199,7 +199,8 @@ class History:
         entry.serial = self._next_serial
 
     def remove(self, entry: Entry) -> None:
-        if not self.is_removed(entry.id):
+        """Even if they are removed already, since another desktop may be restoring them."""
+        if self._next_id not in self._standing["removed", entry.id]:
             self._change(Change("removed", entry.id))
             self._scrub(entry)
 

@@ -58,6 +58,12 @@ def test_a_removal_outweighs_a_restoration_that_knew_nothing_of_it(desk, other):
     assert desk.do("catch-up", other.bundle).enrolled == desk.train().enrolled == ["Ann"]
 
 
+def test_so_does_removing_again(desk, other):
+    other.do("catch-up", desk.do("remove", "Bob").bundle, "--bundle", other.bundle)
+    desk.do("restore", "Bob").train()
+    assert other.do("remove", "Bob").do("catch-up", desk.bundle).enrolled == ["Ann"]
+
+
 def test_a_leaver_whom_another_desktop_enrolled_under_a_new_name_goes_too(desk, other):
     (other.people / "Bob").rename(other.people / "Robert")
     desk.do("remove", "Bob")

@@ -6,6 +6,7 @@ FACELATCH_SEEDS=200 tries more lives of a site.
 import os
 import random
 import shutil
+import sys
 import time
 from collections import Counter
 from contextlib import nullcontext
@@ -42,7 +43,9 @@ class Life:
             self.lose_retained: 0.5,
         }  # fmt: skip
         (action,) = self.random.choices(list(weights), list(weights.values()))
-        action(self.random.choice(self.desks))
+        desk = self.random.choice(self.desks)
+        print(f"== {desk.folder.name}: {action.__name__}", file=sys.stderr)
+        action(desk)
         for place, door in self.doors.running.items():
             readmitted = {face for face in self.confirmed if door.admits(face)}
             assert not readmitted, f"at {place}, after {action.__name__}"
@@ -117,9 +120,8 @@ class Life:
 
     def publish(self, desk):
         flash = "flash", desk.bundle, self.doors.address
-        if desk.run(*flash) != 0:
-            desk.run("catch-up", self.doors.address, "--bundle", desk.bundle)
-        if desk.run(*flash) == 0:
+        catch_up = "catch-up", self.doors.address, "--bundle", desk.bundle
+        if desk.run(*flash) == 0 or desk.run(*catch_up) == desk.run(*flash) == 0:
             manifest = desk.manifest
             for door in self.doors.running.values():
                 store = door.store

@@ -187,7 +187,8 @@ class Census:
                     f"'facelatch remove' for {entry.name!r}."
                 )
         for person in sorted((self._last.people - self._present) & history.people.keys()):
-            history.remove(history.people[person])
+            if not history.is_removed(person):
+                history.remove(history.people[person])
 
     def _require_no_doubles(self) -> None:
         for person, leavers in self._history.doubles().items():
