@@ -279,11 +279,8 @@ class _Removal(Amendment):
         history = self.history
         with_folder = {folder.entry.id for folder in self.folders if folder.entry}
         pictured = {person.id for person in self.ledger.identified(self.bundle.recipe).people}
-        lost = [
-            other
-            for other in history.stayers
-            if other.id in pictured - with_folder and not other.photos
-        ]
+        entries = (history.people[person] for person in sorted(pictured - with_folder))
+        lost = [other for other in entries if not other.photos and not history.is_removed(other.id)]
         if entry in lost:
             return [self._find(folder.name) for folder in self.folders if folder.entry is None]
         return [] if entry.id in pictured or entry.photos or entry.enrolled else lost

@@ -121,6 +121,8 @@ class History:
         self._secret = secret
         self._next_id = secrets.token_hex(8)
         self._last_serial = 0
+        # The revisions that no other follows. There are several after a fork.
+        self._heads: tuple[str, ...] = ()
         # For each kind of change and each person, the revisions in which it still stands.
         self._standing: defaultdict[tuple[Kind, str], set[str]] = defaultdict(set)
 
@@ -142,6 +144,8 @@ class History:
             self.people[entry.id] = _merged(own, entry) if own else entry
         merged = (self.revisions | theirs).values()
         self.revisions = {r.id: r for r in sorted(merged, key=lambda r: (r.serial, r.id))}
+        parents = {parent for revision in merged for parent in revision.parents}
+        self._heads = tuple(revision for revision in self.revisions if revision not in parents)
         self._standing.clear()
         for revision in self.revisions.values():
             self._last_serial = revision.serial
@@ -269,19 +273,17 @@ class History:
         self.rules = rules
 
     def commit(self, action: Action, by: str) -> Revision:
-        parents = {parent for revision in self.revisions.values() for parent in revision.parents}
-        heads = tuple(other for other in self.revisions if other not in parents)
         revision = Revision(
             self._next_id,
             self._next_serial,
-            heads,
+            self._heads,
             action,
             int(time.time()),
             by,
             self.desktop,
             tuple(self.pending),
         )
-        self.revisions[revision.id] = revision
+        self.revisions[revision.id], self._heads = revision, (revision.id,)
         self.pending, self._next_id, self._last_serial = [], secrets.token_hex(8), revision.serial
         return revision
 

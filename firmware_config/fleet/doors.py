@@ -98,7 +98,7 @@ class Fleet:
         key = load_signing_key(key_path)
         self.signer = key_hex(key.public_key())
         self.topics = UpdateTopics(update_key_text(key), self.signer)
-        self.register = Register(key_path)
+        self.register = Register(key_path, session.port)
         self._session = session
         self._key_path = key_path
         patterns = (f"{ROOT}/+/{leaf}" for leaf in (*_LEAVES, f"{CONFIRMATION}/+"))
@@ -172,7 +172,7 @@ class Fleet:
         is_foreign = found[0].bundle is not None and found[0].bundle.signer != self.signer
         leaves += [CONFIRMATION] if others else [] if is_foreign else _LEAVES
         self._session.retain((topic(name, leaf), b"") for leaf in leaves)
-        self.register.forget(name, filter(None, others))
+        self.register.forget(name, set(others) - {""})
         return found[0].label if others else name
 
     def unknown_doors(self, doors: list[DoorReport]) -> list[str]:

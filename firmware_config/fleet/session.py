@@ -23,6 +23,7 @@ class Session:
 
     def __init__(self, settings: MqttSettings) -> None:
         self.label = settings.label
+        self.port = settings.address[1]
         self._latest: dict[str, bytes] = {}
         self._answers: dict[int, ReasonCode] = {}
         self._last_retained = 0.0

@@ -12,6 +12,7 @@ from edge_runtime.bundle.archive import open_bundle
 from edge_runtime.errors import FacelatchError
 from edge_runtime.outputs.topics import topic
 from edge_runtime.updates import roster
+from firmware_config.fleet.register import Register
 from firmware_config.fleet.session import Session
 from tests.brokers import wait_for
 from tests.desktops import Desktop, Doors, face_of
@@ -66,6 +67,15 @@ def test_an_offline_door_is_missed_however_the_broker_is_spelled(desk, doors, br
     doors.address = doors.address.replace("127.0.0.1", "localhost")
     assert wait(flash(desk.do("remove", "Bob"), doors), doors, seconds=0) == 1
     assert "not confirmed by 'back'" in said()
+
+
+def test_another_brokers_doors_count_only_once_it_proves_to_be_the_same(desk, doors, broker, said):
+    Register(desk.key, broker.port + 1).add([("shed", "1234"), ("front", "5678")])
+    device = doors.switch_on("back").store.status.device
+    assert wait(flash(desk, doors), doors) == 0
+    doors.switch_on("side")
+    Register(desk.key, broker.port + 1).add([("back", device), ("side", "")])
+    wait_for(lambda: wait(desk, doors, seconds=0) == 1 and "'front', 'shed'" in said())
 
 
 def test_two_doors_of_one_name_must_both_confirm(desk, doors, said):

@@ -64,3 +64,18 @@ def test_a_bundle_runs_as_its_people_go_one_by_one(office, method):
         office.run("remove", name)
         assert not any(person == name for _, person, _ in office.visit(name))
     assert {visit[:2] for visit in office.visit("0001")} == {("denied", None)}
+
+
+def test_a_leaver_does_not_enter_under_a_second_name(office, data):
+    second = office.people / "Second name"
+    second.mkdir()
+    for frame in sorted(next((data("nuaa") / "live" / "0004").glob("*_02")).iterdir())[::12]:
+        shutil.copy(frame, second)
+    office.train()
+    assert "granted" in {visit[0] for visit in office.visit("0004")}
+    office.run("remove", "0004")
+    shutil.copytree(office.people / "0004", office.people / "0007" / "misfiled")
+    (office.people / "0004").rename(office.people / "Robert")
+    office.train()
+    assert {visit[:2] for visit in office.visit("0004")} == {("denied", None)}
+    assert office.visit("0007") == {("granted", "0007", "recognized")}

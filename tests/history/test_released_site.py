@@ -113,6 +113,8 @@ def test_its_unsigned_roster_can_only_take_away(site):
 def test_its_list_of_doors_holds_and_a_door_that_is_not_upgraded_is_heard(site, broker, said):
     address = f"mqtt://127.0.0.1:{broker.port}"
     wait = "doors", address, "--wait", "--timeout", 0
+    doors = site.folder / "key.doors"
+    doors.write_text(doors.read_text().replace("1883", str(broker.port)))
     site.do("flash", site.bundle, address)
     assert site.run(*wait) == 1
     assert "not confirmed by 'front', 'theirs'" in said()

@@ -234,6 +234,15 @@ def test_removed_txt_is_obeyed_as_people_write_it(desk, text, encoding):
     assert desk.do("restore", "Bob").train().enrolled == ["Ann", "Bob", "Bob, Jr"]
 
 
+@pytest.mark.parametrize("line", ["Bob left in May", "Ann, Bob", "Stone Cy", "Cy Stonne", "Cy"])
+def test_a_line_of_removed_txt_that_may_mean_somebody_stops_training(desk, line, said):
+    (desk.hire("Cy Stone").people / "removed.txt").write_text(f"Zoe Long\n{line}\n")
+    assert desk.try_training() == 1
+    assert f"the line {line!r} is not clear" in said()
+    (desk.people / "removed.txt").write_text("Zoe Long\n")
+    assert desk.hire("Zoe Long (old)").do("remove", "Bob").train().enrolled == ["Ann", "Cy Stone"]
+
+
 def test_a_removed_txt_that_cannot_be_read_stops_training_and_no_removal(desk, said):
     (desk.people / "removed.txt").write_text("Ann\n", "utf-16-le")
     assert desk.try_training() == 1

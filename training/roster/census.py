@@ -28,13 +28,14 @@ def obey_list(history: History, people: Path, folders: list[Folder]) -> None:
     by_name: dict[str, Folder] = {folder.name: folder for folder in folders}
     stayers = {entry.name: entry for entry in history.stayers}
     leavers = Leavers(history)
-    known = [*by_name, *stayers, *(name for e in leavers.by_id.values() for name in e.names)]
-    for name in Removed(people).names(known):
+    gone = {name for entry in leavers.by_id.values() for name in entry.names}
+    for name in Removed(people).names({*by_name, *stayers} - gone, gone):
         if folder := by_name.get(name):
             remove_folder(history, folder)
         elif name in stayers:
             history.remove(stayers[name])
-        elif not leavers.by_name(name):
+        elif not leavers.by_name(name) and name not in gone:
+            gone.add(name)
             history.remove(history.add(name))
 
 
@@ -74,7 +75,8 @@ class Census:
                 # Enrolled by version 0.1, which kept no digests.
                 folder.entry.photos = frozenset(folder.photos.values())
         self._left_out = [f for f in self.folders if f.entry and history.is_removed(f.entry.id)]
-        self._staying = {f.name: f for f in self.folders if f not in self._left_out}
+        left_out = set(self._left_out)
+        self._staying = {f.name: f for f in self.folders if f not in left_out}
         self._names = {folded(name) for name in self._staying}
         self._names |= {folded(entry.name) for entry in history.stayers}
         self._names_left_out = {folded(folder.name) for folder in self._left_out}

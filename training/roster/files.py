@@ -108,7 +108,7 @@ class Names:
         exact = unicodedata.normalize("NFC", typed)
         return [exact] if exact in spellings else spellings
 
-    def suggestion(self, typed: str) -> str:
+    def suggestion(self, typed: str, likeness: float = 0.6) -> str:
         """A question to end a message with, if any name is close."""
-        close = difflib.get_close_matches(folded(typed), self._spellings, 1)
+        close = difflib.get_close_matches(folded(typed), self._spellings, 1, likeness)
         return f" Did you mean {self._spellings[close[0]][0]!r}?" if close else ""

@@ -4,7 +4,6 @@ A folder is known by a hidden file with the ID, by its name, or by digests of it
 two also recognize a backup from before there were IDs.
 """
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -22,16 +21,13 @@ from export.history.records import Entry, History, digest
 from export.history.store import HIDDEN_FOLDER, Ledger
 from training.enrolment import face_cache
 from training.enrolment.folder import files_under, is_media, name_of
+from training.roster.removed import bare
 
 ID_FILE = ".facelatch-id"
 _DIGEST_LENGTH = 16
-# What people add to a leaver's folder, as in "Bob (left)", "_Bob old" or "Copy of Bob".
-_REMARKS = re.compile(
-    r"\([^)]*\)|\[[^]]*\]|\b(?:copy of|copy|old|left|former|ex|gone|removed|backup|bak|zz+)\b"
-)
 
 
-@dataclass
+@dataclass(eq=False)
 class Folder:
     name: str
     path: Path
@@ -92,11 +88,15 @@ class Leavers:
         self._by_name = {name: entry for entry in leavers for name in entry.name_digests}
 
     def by_name(self, name: str) -> Entry | None:
-        bare = _REMARKS.sub(" ", folded(name).replace("_", " ")).strip(" -.,#~!+")
-        found = (self._by_name.get(digest(folded(one))) for one in (name, bare))
+        found = (self._by_name.get(digest(folded(one))) for one in (name, bare(name)))
         return next(filter(None, found), None)
 
     def claim(self, folder: Folder) -> None:
+        """Give the folder to the leaver whose it seems to be, if there is one."""
+        # The usual case, which needs no photo to be read.
+        if (entry := self.by_name(folder.name)) and entry.name == folder.name:
+            folder.entry, folder.evidence = entry, "the name"
+            return
         for path, photo in folder.photos.items() if self.by_photo else ():
             if photo in self.by_photo:
                 folder.entry = self.by_photo[photo]
