@@ -24,8 +24,9 @@ def report(rig: Rig) -> None:
             load_photo(path)[:, 31:-31], (3000, 4000), interpolation=cv2.INTER_CUBIC
         )
         cv2.imwrite(str(path), scenes.noisy(portrait, 5, random), [cv2.IMWRITE_JPEG_QUALITY, 92])
-    own, plain = _train(rig, "large"), rig.peer("training")
-    row("Training on 300 photos of 12 MP, CPU", own.cpu, plain.cpu, "plain", 2, "s")
+    # The peer goes first, since training leaves a file of its own in each folder.
+    plain, own = rig.peer("training"), _train(rig, "large")
+    row("Training on 300 photos of 12 MP, CPU", own.cpu, plain.cpu, "plain", 3, "s")
     row("The same, elapsed", own.wall, plain.wall, "plain", 2, "s")
     shutil.rmtree(large)
 

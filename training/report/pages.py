@@ -12,6 +12,7 @@ from edge_runtime.bundle.archive import Bundle
 from edge_runtime.bundle.manifest import PEOPLE
 from edge_runtime.command_line import printable
 from edge_runtime.files import write_atomically
+from edge_runtime.pipeline.scenes import NO_LEAD_IN
 from edge_runtime.updates.status import serial_text
 from training.calibration.result import one_in
 from training.enrolment.enrol import some_of
@@ -46,6 +47,7 @@ def write_evaluation_report(
     path: Path, bundle: Bundle, outcomes: Sequence[Outcome], changes: Sequence[Change]
 ) -> None:
     own, other = _peaks(outcomes, "resident"), _peaks(outcomes, "stranger")
+    unchecked = sum(any(visit.doorway is False for visit in o.visits) for o in outcomes)
     admissions = defaultdict(list)
     for outcome in outcomes:
         admissions[outcome.label].append(outcome.admission)
@@ -59,6 +61,7 @@ def write_evaluation_report(
         untested=[p.name for p in bundle.recipe.people if p.name not in admissions],
         intruders=list(advice.wrongly_admitted(outcomes)),
         changes=list(map(str, changes)),
+        notes=[f"In {unchecked} sources {NO_LEAD_IN}."] if unchecked else [],
         column="Admitted",
         by_person={label: Rate.of(each) for label, each in admissions.items()},
         charts=_charts(own, other, 0, "Peak evidence of a visit, in decades", "Strangers accepted"),

@@ -16,7 +16,7 @@ def studio(data, models, tmp_path_factory):
 
 @pytest.mark.parametrize(
     ("stops", "enrols", "enters"),
-    [(2, True, True), (-4, True, True), (-7, False, True)],
+    [(1, True, True), (-4, True, True), (-7, False, True), (-8, False, False)],
 )
 def test_every_group_fares_alike(studio, stops, enrols, enters):
     rates = studio.refusals(stops)
