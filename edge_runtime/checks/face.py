@@ -18,16 +18,21 @@ _ASKEW_DEGREES = 20
 
 
 @dataclass(frozen=True)
-class Sighting:
+class AssessedFace:
     face: Face
     quality: Quality
 
 
-def sight(image: Array, face: Face) -> Sighting:
-    return Sighting(face, assess(image, face))
+Sighting = AssessedFace
 
 
-def check_sightings(sightings: Sequence[Sighting], visits: Sequence[Visit]) -> Iterator[Finding]:
+def sight(image: Array, face: Face) -> AssessedFace:
+    return AssessedFace(face, assess(image, face))
+
+
+def check_sightings(
+    sightings: Sequence[AssessedFace], visits: Sequence[Visit]
+) -> Iterator[Finding]:
     if not sightings:
         yield Finding(
             "warn", "none was seen. Stand at the door, and check rotation in a --snapshot."
@@ -70,7 +75,7 @@ def _check_picture(usual: Quality) -> Iterator[Finding]:
         )
 
 
-def annotate(image: Array, sighting: Sighting) -> Array:
+def annotate(image: Array, sighting: AssessedFace) -> Array:
     """A copy of `image` with the face's box, landmarks and figures drawn on it."""
     image, face, quality = image.copy(), sighting.face, sighting.quality
     left, top, width, height = face.pixels

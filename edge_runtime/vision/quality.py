@@ -58,7 +58,7 @@ GOOD = Limits(light=90, signal_to_noise=24, sharpness=0.35, clipped=0.5)
 # Short of this, a face matches other bad faces, whoever they belong to, and is not enrolled.
 USABLE = Limits(light=36, signal_to_noise=10, sharpness=0.29, clipped=0.6)
 # Short of this, recognition fails even against good photos, and for dark skin first.
-READABLE = Limits(light=12, signal_to_noise=5.5, sharpness=0, clipped=1)
+READABLE = Limits(light=12, signal_to_noise=5.2, sharpness=0, clipped=1)
 
 
 @dataclass(frozen=True)

@@ -36,6 +36,11 @@ def trained(people, models, tmp_path):
     return run
 
 
+def faces_in(result):
+    """The bundle's members but for its history, which grows with each training."""
+    return {name: each for name, each in result.bundle.members.items() if name != "history.bin"}
+
+
 def visit(result, photos):
     frames = [frame for photo in photos for frame in swaying(load_photo(photo), 3)]
     return watch(parts_of(result), frames, liveness=False)
@@ -98,7 +103,7 @@ def test_the_users_own_strangers_stay_out(trained, tmp_path):
 
 
 def test_litter_is_ignored_subfolders_are_read_and_broken_files_are_reported(trained, people):
-    clean = trained().bundle.members
+    clean = faces_in(trained())
     (people / "ann" / "holiday").mkdir()
     (people / "ann" / "2.pgm").rename(people / "ann" / "holiday" / "2.PGM")
     (people / "ann" / "holiday" / "loop").symlink_to(people / "ann")
@@ -113,7 +118,7 @@ def test_litter_is_ignored_subfolders_are_read_and_broken_files_are_reported(tra
         (people / name).write_bytes(b"litter")
     result = trained()
     assert [problem.path.name for problem in result.problems] == ["x.png", "broken.jpg", "cv.pdf"]
-    assert result.bundle.members == clean
+    assert faces_in(result) == clean
 
 
 def test_names_are_kept_as_text_in_one_unicode_form(trained, people):
@@ -128,11 +133,11 @@ def test_training_again_reads_only_what_changed(trained, people, monkeypatch, pr
     read, in_file = [], Finder.in_file
     monkeypatch.setattr(Finder, "in_file", lambda self, p: read.append(p.name) or in_file(self, p))
     shutil.copy(ANN[5], people / "ann" / "0.pgm")
-    cached = trained().bundle.members
+    cached = faces_in(trained())
     assert read == ["0.pgm"]
     for file in filter(lambda path: path.is_file(), (private_home / "cache").rglob("*")):
         file.write_bytes(file.read_bytes()[:-1] + b"?")
-    assert trained().bundle.members == cached
+    assert faces_in(trained()) == cached
     assert len(read) == 10
 
 

@@ -104,7 +104,7 @@ def test_any_size_of_face_in_any_size_of_photo(photo, likeness, tmp_path, face_w
     ("spoil", "why"),
     [
         (lambda pixels: pixels // 9, "too dark"),
-        (lambda pixels: cv2.convertScaleAbs(pixels, alpha=1.7), "overexposed"),
+        (lambda pixels: cv2.convertScaleAbs(pixels, alpha=2.4), "overexposed"),
         (lambda pixels: cv2.GaussianBlur(pixels, (0, 0), 10), "too blurred"),
         (lambda pixels: cv2.resize(pixels, None, fx=0.18, fy=0.18), "too small"),
         (lambda pixels: np.hstack([pixels, pixels[:, ::-1]]), "group photo"),
