@@ -100,6 +100,17 @@ def test_erasure_follows_the_id_through_renames_and_near_misses(tmp_path, typed)
     assert "Ana" in text and verify(tmp_path).problems == []
 
 
+def test_erasure_clears_a_copy_that_sqlite_left_in_a_page(tmp_path, heads):
+    with closing(sqlite3.connect(tmp_path / "events.sqlite")) as sql:
+        sql.executescript(
+            "PRAGMA secure_delete = OFF; "
+            f"INSERT INTO events VALUES (9, '{'Bob ' * 300}', 0, 0, 0); "
+            "DELETE FROM events WHERE seq = 9"
+        )
+    erase(tmp_path, subject_named(tmp_path, "Bob"))
+    assert b"Bob" not in (tmp_path / "events.sqlite").read_bytes()
+
+
 def test_erasure_by_id_spares_a_namesake(tmp_path):
     with open_journal(tmp_path) as journal:
         grant(journal, "Bob", person_id="first")
@@ -144,6 +155,17 @@ def test_no_flood_evicts_an_entry_even_from_a_full_log(tmp_path, event, details)
     assert 400 < len(before) < 700 and entries() == before
     assert (tmp_path / "events.sqlite").stat().st_size <= 0.25 * 2**20
     assert verify(tmp_path).problems == []
+
+
+def test_a_flood_does_not_take_the_room_of_the_next_entries(tmp_path):
+    with open_journal(tmp_path, max_mib=0.25) as journal:
+        while (tmp_path / "events.sqlite").stat().st_size < 0.75 * 2**18:
+            flood(journal, 10, "visit", "recognized", decision="granted")
+        for kind in "visit", "alarm", "door":
+            flood(journal, 150, kind, "any")
+        wait_for(lambda: journal.progress.seq == journal.last_seq)
+        grant(journal, "Ana")
+    assert next(read_events(tmp_path))["seq"] == 1
 
 
 def test_a_mixed_full_log_stays_in_bounds_and_still_misses_a_deleted_entry(tmp_path):

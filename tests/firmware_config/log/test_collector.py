@@ -9,11 +9,13 @@ import cv2
 import numpy as np
 import pytest
 from msgspec.structs import replace
+from paho.mqtt.client import MQTTMessage
 
 from edge_runtime.command_line import dispatch
 from edge_runtime.errors import FacelatchError
 from edge_runtime.log import pictures
 from edge_runtime.log.text import Filter
+from edge_runtime.outputs.log_messages import proof, proven_device
 from firmware_config.log.collector import Collector
 from firmware_config.log.site_log import SiteLog
 from tests.brokers import Broker, wait_for
@@ -67,6 +69,18 @@ def test_only_the_sites_own_doors_are_believed(world, tmp_path):
         ours.visit("Ana")
         wait_for(lambda: ("front", "Ana") in people(world.log))
     assert people(world.log) == [("front", "Ana")]
+
+
+def test_a_proof_holds_for_its_own_topic_and_payload_alone(tmp_path):
+    cipher = Site(tmp_path).topics
+
+    def device(topic, payload):
+        message = MQTTMessage(topic=topic)
+        message.payload, message.properties = payload, proof(cipher, "one", "front", b"Ana")
+        return proven_device(cipher, message)
+
+    heard = (b"front", b"Ana"), (b"back", b"Ana"), (b"front", b"Eve")
+    assert [device(*message) for message in heard] == ["one", None, None]
 
 
 def test_a_log_that_was_rolled_back_and_written_anew_is_exposed(world, tmp_path):

@@ -1,8 +1,13 @@
+import sqlite3
+from contextlib import closing
+
 import numpy as np
 from msgspec.structs import replace
 
 from edge_runtime.bundle.keys import key_hex
+from edge_runtime.host.device import device_id
 from edge_runtime.log.chain import Subject
+from edge_runtime.log.database import Database
 from edge_runtime.log.review import verify
 from edge_runtime.log.text import Filter
 from edge_runtime.outputs.log_messages import Erasure, erasure_topic, sealed
@@ -91,3 +96,45 @@ def test_the_key_that_doors_share_cannot_order_an_erasure(world):
     with world.collector() as collector:
         assert collector.await_receipt(erase_from_logs(site.key, ["Cy"], []).id, 30).closed
     assert [event["person"] for event in door.events("visit")] == ["Bob", None]
+
+
+def test_a_forged_confirmation_does_not_count_and_a_repeated_request_erases_no_namesake(world):
+    front, back = world.door(), world.door("back")
+    world.collect()
+    back.close()
+    erasure, anyone = erase_from_logs(world.site.key, ["Bob"], []), world.broker.listen()
+    anyone.publish(f"facelatch/back/erased/{erasure.id}/{device_id(back.state)}", "true", True)
+    with world.collector() as collector:
+        wait_for(lambda: receipt(world.site.key, erasure.id).confirmed)
+        assert collector.await_receipt(erasure.id, 0).waiting == ["back"]
+    front.visit("Bob")
+    front.close()
+    confirmations = f"facelatch/front/erased/{erasure.id}/{device_id(front.state)}"
+    before = len(wait_for(lambda: anyone.payloads(confirmations)))
+    front.start()
+    wait_for(lambda: len(anyone.payloads(confirmations)) > before)
+    assert [event["person"] for event in front.events("visit")] == ["Bob"]
+
+
+def test_an_event_that_the_card_has_yet_to_take_is_erased_too(world, monkeypatch):
+    def full(*_):
+        raise OSError("full")
+
+    door = world.door()
+    with monkeypatch.context() as patch, world.collector() as collector:
+        patch.setattr(Database, "store", full)
+        door.visit("Bob")
+        assert collector.await_receipt(erase_from_logs(world.site.key, ["Bob"], []).id, 30).closed
+    door.close()
+    assert [event["person"] for event in door.events("visit")] == [None]
+
+
+def test_no_copy_stays_in_the_desktops_write_ahead_log(world):
+    world.door().visit("Robert")
+    world.log.page()
+    # While another connection is open, SQLite keeps that file.
+    with closing(sqlite3.connect(world.log.path)) as other:
+        other.execute("SELECT * FROM sources").fetchall()
+        wait_for(lambda: world.collect() or world.log.page(Filter(person="Robert")).events)
+        erase_from_logs(world.site.key, ["Robert"], [])
+        assert holders(world.site.folder, b"Robert") == []
