@@ -17,6 +17,7 @@ from pathlib import Path
 
 import numpy as np
 
+from edge_runtime.arrays import Arrays
 from edge_runtime.bundle.contents import Contents, pack_arrays
 from edge_runtime.bundle.manifest import GALLERY, HISTORY, Calibration, Recipe
 from edge_runtime.bundle.memory import MemoryBudget
@@ -44,7 +45,7 @@ def make_site(folder: Path, count: int) -> Ledger:
             history.commit("amend", "reception")
     people = tuple(Person(entry.name, id=entry.id) for entry in history.stayers)
     recipe = Recipe("sface", "yunet", people, Calibration(1e-4, 1e-4, 0.05, "none"))
-    gallery = {"owner": np.arange(count), "template": np.zeros((count, 128), np.float16)}
+    gallery: Arrays = {"owner": np.arange(count), "template": np.zeros((count, 128), np.float16)}
     contents = Contents.in_memory(recipe, {GALLERY: pack_arrays(gallery)})
     sign(ledger, folder / "site.bundle", contents, "train")
     remember_training(ledger.key_path, folder / "site.bundle", Training())

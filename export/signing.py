@@ -1,25 +1,21 @@
 """Sealing contents into a bundle, as the next revision of the site's history."""
 
 from collections.abc import Collection, Mapping
-from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 
-from edge_runtime.bundle.archive import Bundle, write_archive
+from edge_runtime.bundle.archive import Bundle, sweep_partial_bundles, write_archive
 from edge_runtime.bundle.contents import Contents
 from edge_runtime.bundle.manifest import FORMAT_VERSION, HISTORY, Manifest
 from edge_runtime.errors import FacelatchError
-from edge_runtime.files import PARTIAL_FILES, replacing
+from edge_runtime.files import replacing
 from edge_runtime.limits import MAX_BUNDLE_BYTES, MAX_MANIFEST_BYTES, MIB
 from export.history.changes import current_user, quoted
 from export.history.records import Action
 from export.history.store import Ledger, kin_of
 from export.keys import ensure_key, site_lock
 from export.memory import memory_needed
-
-# A manifest names its signer within this many bytes of the start of the file.
-_SIGNER_WITHIN = 256
 
 
 def write_bundle(path: Path, contents: Contents, key_path: Path) -> Bundle:
@@ -79,16 +75,3 @@ def sign(
         # First, so that no bundle exists that the history does not know.
         ledger.save(sealed)
     return bundle
-
-
-def sweep_partial_bundles(folder: Path, signer: str) -> list[Path]:
-    """Delete what this key was writing when it was killed, templates and all."""
-    swept = []
-    for path in folder.glob(PARTIAL_FILES):
-        with suppress(OSError):
-            with path.open("rb") as file:
-                start = file.read(_SIGNER_WITHIN)
-            if signer.encode() in start:
-                path.unlink()
-                swept.append(path)
-    return swept

@@ -1,29 +1,27 @@
 """Listing, removing, restoring and erasing a site's people. Nothing here reads a face."""
 
 import shutil
-import unicodedata
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from edge_runtime.bundle.archive import open_bundle
-from edge_runtime.bundle.roster import DEFAULT_CARD_FORMAT, Rules, folded
-from edge_runtime.decision.credentials import parse_card
+from edge_runtime.bundle.archive import open_bundle, sweep_partial_bundles
+from edge_runtime.bundle.roster import folded
 from edge_runtime.errors import FacelatchError
-from export.history.amending import Amended, Amendment
+from export.history.amending import Amended
 from export.history.changes import Event, current_user, events, quoted, summary
-from export.history.records import Entry, History, digest
+from export.history.records import Entry, History
 from export.history.store import Ledger
 from export.history.trainings import last_bundle, trainings
 from export.keys import site_lock
-from export.signing import sweep_partial_bundles
 from training.enrolment import face_cache
-from training.roster.census import obey_list, remove_folder
-from training.roster.editing import delete_row, read_rows
+from training.roster.census import obey_list
+from training.roster.editing import delete_row
 from training.roster.files import Names
 from training.roster.identities import Folder, erasable, identify
+from training.roster.removal import Removal, cards_by_name, is_named
 from training.roster.removed import Removed
 
 # "new" has a folder that is not yet trained. "left_out" is in no bundle, but is not removed.
@@ -77,13 +75,13 @@ def list_people(key_path: Path, people: Path | None = None) -> list[Listed]:
                 entry.id,
                 name,
                 "removed" if history.is_removed(entry.id) else state,
-                folder and folder.path,
+                folder.path if folder else None,
                 tuple(former for former in entry.names if former != name),
                 tuple(alike),
             )
         )
     spelled = {folded(one.name) for one in listed}
-    rows = [name for name in _cards_by_name(people, None) if folded(name) not in spelled]
+    rows = [name for name in cards_by_name(people, None) if folded(name) not in spelled]
     listed += [Listed("", name, "new", None) for name in rows]
     return sorted(listed, key=lambda one: folded(one.name))
 
@@ -108,7 +106,7 @@ def remove(
     Whoever they could enter as goes too, unless named in `keep`.
     """
     with site_lock(key_path):
-        removal = _Removal(key_path, bundle, people)
+        removal = Removal(key_path, bundle, people)
         removal.remove(name, keep)
         return removal.finish(output, by)
 
@@ -123,7 +121,7 @@ def restore(name: str, key_path: Path, *, people: Path | None = None, by: str = 
         if people:
             obey_list(history, people, folders)
         folder = next((f for f in folders if folded(f.name) == folded(name)), None)
-        named = [entry for entry in history.leavers if _is_named(entry, name)]
+        named = [entry for entry in history.leavers if is_named(entry, name)]
         if not named and folder and folder.evidence:
             named = [_somebody_else(history, folder)]
         if not named:
@@ -160,7 +158,7 @@ def erase(
     The history keeps only digests of their name and files, by which they stay out.
     """
     with site_lock(key_path):
-        removal = _Removal(key_path, bundle, people)
+        removal = Removal(key_path, bundle, people)
         history, people = removal.history, removal.people
         if people is None:
             raise FacelatchError(f"{removal.path}: its people's folder is not known. Name it.")
@@ -179,142 +177,6 @@ def erase(
         Removed(people).delete(own, [other.name for other in history.people.values()])
         doomed += _delete_bundles_with(entry, removal.ledger)
         return Erased((entry.id,), names, tuple(doomed), amended.path, tuple(amended.notes))
-
-
-class _Removal(Amendment):
-    def __init__(self, key_path: Path, bundle: Path | None, people: Path | None) -> None:
-        super().__init__(key_path, bundle, people)
-        self.people = self.training.folder
-        if self.people is None and not self.bundle.manifest.history.id:
-            raise FacelatchError(
-                f"{self.path}: the folder that it was trained from is not known, or has moved. "
-                "Name it with --people, so that the next training leaves the person out."
-            )
-        self.folders = identify(self.history, self.people)
-        self._cards = _cards_by_name(self.people, self.bundle.recipe.rules)
-        self._notes: list[str] = []
-        try:
-            if self.people:
-                obey_list(self.history, self.people, self.folders)
-        except FacelatchError as error:
-            self._notes.append(str(error))
-
-    def remove(self, name: str, keep: Collection[str]) -> Entry:
-        history = self.history
-        kept = [self._find(one) for one in keep]
-        entry = self._find(name)
-        if entry in kept:
-            raise FacelatchError(f"{name!r} cannot be both removed and kept. Name another.")
-        unsure = self._perhaps_renamed(entry) + self._with_same_card(entry)
-        unsure = [other for other in unsure if other is not entry and other not in kept]
-        for one in entry, *unsure:
-            for folder in self.folders:
-                if folder.entry is one and not folder.evidence:
-                    remove_folder(history, folder)
-            history.remove(one)
-        self._notes += [
-            f"{other.name!r} is removed too, since this may be {entry.name!r} under another name. "
-            "If not, run 'facelatch restore' with that name, and train."
-            for other in unsure
-        ]
-        for other in kept:
-            other.kept_despite |= {entry.id}
-        return entry
-
-    def finish(self, output: Path | None, by: str) -> Amended:
-        history = self.history
-        amended = self.sign(output, by)
-        changes = history.revisions[amended.manifest.history.id].changes
-        gone = [history.people[change.person] for change in changes if change.kind == "removed"]
-        face_cache.erase(
-            [entry.name for entry in gone], {p for entry in gone for p in entry.photos}
-        )
-        for folder in self.folders:
-            if folder.entry in gone and not folder.evidence:
-                folder.write_id()
-        # The history holds without the list.
-        with suppress(FacelatchError):
-            if self.people:
-                Removed(self.people).add(entry.name for entry in gone if entry.name)
-        return replace(amended, notes=self._notes + amended.notes)
-
-    def _find(self, typed: str) -> Entry:
-        """By ID, by the folder's name or by the last name that was signed."""
-        history = self.history
-        # A shell completes a folder's name with a slash.
-        typed = typed.rstrip("/")
-        if typed in history.people:
-            return history.people[typed]
-        folders = {folder.name: folder for folder in self.folders}
-        entries = {entry.name: entry for entry in history.leavers + history.stayers if entry.name}
-        spelled = set(map(folded, [*folders, *entries]))
-        names = Names({*folders, *entries, *(n for n in self._cards if folded(n) not in spelled)})
-        found = names.matching(typed)
-        if len(found) > 1:
-            raise FacelatchError(
-                f"{typed!r} could be {' or '.join(map(repr, found))}. Spell it so."
-            )
-        if not found:
-            if erased := [entry for entry in history.leavers if _is_named(entry, typed)]:
-                return erased[0]
-            renamed = (e for e in entries.values() if digest(folded(typed)) in e.name_digests)
-            hint = next((f" Did you mean {e.name!r}?" for e in renamed), names.suggestion(typed))
-            raise FacelatchError(
-                f"{self.path}: nobody is named {typed!r}, and nobody was removed."
-                + (hint or " 'facelatch people' lists the names.")
-            )
-        folder, entry = folders.get(found[0]), entries.get(found[0])
-        if folder is None:
-            return entry or history.add(found[0])
-        if entry and entry.enrolled and folder.entry not in (None, entry):
-            raise FacelatchError(
-                f"{folder.path}: was somebody else's at the last training, when {entry.name!r} had "
-                "that name. Give the ID that 'facelatch people' shows."
-            )
-        folder.entry = folder.entry or history.add(folder.name)
-        return folder.entry
-
-    def _perhaps_renamed(self, entry: Entry) -> list[Entry]:
-        """Version 0.1 kept nothing that ties a renamed folder to the person in its bundle."""
-        history = self.history
-        with_folder = {folder.entry.id for folder in self.folders if folder.entry}
-        pictured = {person.id for person in self.ledger.identified(self.bundle.recipe).people}
-        entries = (history.people[person] for person in sorted(pictured - with_folder))
-        lost = [other for other in entries if not other.photos and not history.is_removed(other.id)]
-        if entry in lost:
-            return [self._find(folder.name) for folder in self.folders if folder.entry is None]
-        return [] if entry.id in pictured or entry.photos or entry.enrolled else lost
-
-    def _with_same_card(self, entry: Entry) -> list[Entry]:
-        """A row without a folder has only its card to show that it was renamed."""
-        rows = set(map(folded, self._cards))
-        found = []
-        for person in self.bundle.recipe.cardholders:
-            if folded(person.name) not in rows:
-                renamed = [name for name, card in self._cards.items() if card == person.card]
-                if person.id == entry.id:
-                    found += map(self._find, renamed)
-                elif entry.name in renamed:
-                    found.append(self.history.people[person.id])
-        return found
-
-
-def _cards_by_name(people: Path | None, rules: Rules | None) -> dict[str, str]:
-    """From the roster's rows that have a card. A fault there must not hold up a removal."""
-    cards = {}
-    with suppress(FacelatchError):
-        for row in read_rows(people) if people else ():
-            with suppress(ValueError):
-                if typed := row.cells.get("card"):
-                    card = parse_card(typed, rules.card_format if rules else DEFAULT_CARD_FORMAT)
-                    cards[unicodedata.normalize("NFC", row.name)] = card
-    return cards
-
-
-def _is_named(entry: Entry, typed: str) -> bool:
-    if entry.name:
-        return typed == entry.id or folded(entry.name) == folded(typed)
-    return typed == entry.id or digest(folded(typed)) in entry.name_digests
 
 
 def _somebody_else(history: History, folder: Folder) -> Entry:

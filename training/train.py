@@ -164,7 +164,7 @@ def retrain(
 def last_options(key: Path, bundle: Path) -> Options:
     """As remembered, or else as far as the bundle tells, or else the defaults."""
     if saved := trainings(key).get(bundle.resolve(), Training()).choices:
-        return Options(**saved | {"choices": Choices(**saved["choices"])})
+        return Options(Choices(**saved.pop("choices")), **saved)
     if not bundle.exists():
         return Options(Choices(), DEFAULT_FALSE_ACCEPT, None, DEFAULT_EXPORT_MIB)
     manifest = open_bundle(bundle, check_members=False).manifest

@@ -4,7 +4,7 @@ import hashlib
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, BinaryIO
@@ -17,11 +17,14 @@ from edge_runtime.bundle.contents import Contents, describe
 from edge_runtime.bundle.keys import key_hex
 from edge_runtime.bundle.manifest import FORMAT_VERSION, Manifest, Member
 from edge_runtime.errors import FacelatchError
+from edge_runtime.files import PARTIAL_FILES
 from edge_runtime.limits import MAX_BUNDLE_BYTES, MAX_MANIFEST_BYTES, MIB
 
 MANIFEST = "manifest.json"
 SIGNATURE = "manifest.sig"
 SIGNATURE_BYTES = 64
+# A manifest names its signer within this many bytes of the start of a file.
+_SIGNER_WITHIN = 256
 _DAMAGE = (zipfile.BadZipFile, zlib.error, ValueError, EOFError, RuntimeError, OverflowError)
 
 
@@ -81,6 +84,19 @@ def write_archive(file: BinaryIO, bundle: Bundle) -> None:
         archive.writestr(zipfile.ZipInfo(SIGNATURE), bundle.signature)
         for name in bundle.members:
             archive.writestr(zipfile.ZipInfo(name), bundle.read(name))
+
+
+def sweep_partial_bundles(folder: Path, signer: str) -> list[Path]:
+    """Delete what this key was writing when it was killed, templates and all."""
+    swept = []
+    for path in folder.glob(PARTIAL_FILES):
+        with suppress(OSError):
+            with path.open("rb") as file:
+                start = file.read(_SIGNER_WITHIN)
+            if signer.encode() in start:
+                path.unlink()
+                swept.append(path)
+    return swept
 
 
 def verified_manifest(

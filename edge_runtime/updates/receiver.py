@@ -60,6 +60,8 @@ class Receiver:
             self._closed = self._overtaken = True
             self._changed.notify_all()
         self._thread.join(5)
+        with self._publishing:
+            self._client = None
 
     def _confirm(self) -> None:
         # Under a lock, lest an older status be the one that stays retained.
@@ -110,7 +112,7 @@ class Receiver:
             raw = b"".join(self._download(topics, head.manifest))
             signed = store.folder.verify(Path(_LABEL), raw)
         except FacelatchError as error:
-            store.refuse(version and version.serial, error)
+            store.refuse(version.serial if version else None, error)
             return version is None or store.holds(version)
         store.offer(_LABEL, signed, lambda _, member: self._download(topics, member), None, True)
         return was_held or version != store.newest
@@ -124,7 +126,8 @@ class Receiver:
 
     def _retained(self, piece_topic: str) -> bytes:
         client = self._client
-        assert client is not None, "a head has come through it"
+        if client is None:
+            raise _Interrupted
         arrived: list[bytes] = []
 
         def on_piece(_client: Client, _data: object, message: MQTTMessage) -> None:

@@ -9,6 +9,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from msgspec import Struct
 from msgspec.structs import replace
 
+from edge_runtime.bundle.archive import sweep_partial_bundles
 from edge_runtime.bundle.manifest import Manifest, Version
 from edge_runtime.bundle.memory import MemoryBudget
 from edge_runtime.bundle.roster import Person, Rules
@@ -114,6 +115,7 @@ class RosterKeeper:
 
     def start(self) -> None:
         """Find out whether the card still takes writes. If not, it may have failed before."""
+        sweep_partial_bundles(self._state_dir, self._folder.signer)
         if self._may_have_missed:
             return
         try:
@@ -124,7 +126,7 @@ class RosterKeeper:
 
     def adopt(self, label: object, signed: Signed, is_current: bool) -> None:
         """Raises unless it follows all before it. Only a current one ends the door's doubt."""
-        manifest, held = signed.manifest, self._held and self._held.manifest
+        manifest, held = signed.manifest, self._held.manifest if self._held else None
         try:
             if is_current and held and held.version == self.newest:
                 self._may_have_missed &= not held.includes(manifest.version)
@@ -159,7 +161,7 @@ class RosterKeeper:
 
     def _in_force(self) -> Roster:
         note, unsigned = self._note, self._unsigned
-        manifest = self._held and self._held.manifest
+        manifest = self._held.manifest if self._held else None
         roster = Roster.of(manifest) if manifest else Roster()
         # Without rules too, lest a schedule hold the door open.
         nobody = Roster(self.newest.serial, (), None, roster.lockdown or note.lockdown, doubt=_LOST)
@@ -170,8 +172,8 @@ class RosterKeeper:
         if manifest.version != self.newest:
             if note.barred is None or note.stored != manifest.version:
                 return nobody
-            kept = [one for place, one in enumerate(roster.people) if place not in note.barred]
-            return replace(nobody, people=tuple(kept), rules=roster.rules)
+            kept = tuple(one for n, one in enumerate(roster.people) if n not in note.barred)
+            return replace(nobody, people=kept, rules=roster.rules)
         # Version 0.1 kept here a roster whose bundle it could not store. It has no signature,
         # so it can only take away.
         if unsigned and not manifest.history.id and unsigned.serial > manifest.serial:

@@ -120,7 +120,8 @@ class BundleStore(Generic[Loaded]):
                 try:
                     self._keeper.adopt(label, signed, is_current)
                 finally:
-                    self._use(self._active and (self._active.bundle, self._active.loaded))
+                    if self._active:
+                        self._use((self._active.bundle, self._active.loaded))
                 if manifest.version == self._stored:
                     self.folder.stock(manifest, fetch)
                     self._refusal = None
@@ -137,12 +138,11 @@ class BundleStore(Generic[Loaded]):
             self._report_once("refused", str(error))
             self._announce()
 
-    def _use(self, working: tuple[Bundle, Loaded] | None) -> None:
-        if working:
-            bundle, loaded = working
-            roster, active = self._keeper.roster.as_named_in(bundle.manifest), self._active
-            if active is None or active.bundle is not bundle or active.roster != roster:
-                self._active = Active(bundle, loaded, roster)
+    def _use(self, working: tuple[Bundle, Loaded]) -> None:
+        bundle, loaded = working
+        roster, active = self._keeper.roster.as_named_in(bundle.manifest), self._active
+        if active is None or active.bundle is not bundle or active.roster != roster:
+            self._active = Active(bundle, loaded, roster)
 
     def _load(self, label: object, bundle: Bundle) -> tuple[Bundle, Loaded]:
         return bundle, self._loader.load(label, bundle, has_fallback=self._active is not None)
@@ -170,7 +170,7 @@ class BundleStore(Generic[Loaded]):
             return
         previous, self._stored = self._stored, manifest.version
         self._use(working)
-        folder.keep_with_fallback(manifest, previous and previous.serial)
+        folder.keep_with_fallback(manifest, previous.serial if previous else None)
         self._arrivals.renew_file(self.active.bundle)
         self._refusal = None
         self._reported.clear()

@@ -55,7 +55,7 @@ class Amendment:
         if foreign := [c for r in later if r.desktop != history.desktop for c in r.changes]:
             raise FacelatchError(
                 f"{self.path}: lacks what another desktop has done, so nothing was signed. "
-                f"{' '.join(summary(history, foreign))} Run 'facelatch catch-up' first."
+                f"{' '.join(summary(history, foreign))} Run 'facelatch catch-up' first, or train."
             )
         amended = _sign_without_leavers(self.ledger, self.bundle, output or self.path, by)
         remember_training(self.ledger.key_path, amended.path, self.training)

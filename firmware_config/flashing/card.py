@@ -4,11 +4,10 @@ from pathlib import Path
 
 import msgspec
 
-from edge_runtime.bundle.archive import Bundle, write_archive
+from edge_runtime.bundle.archive import Bundle, sweep_partial_bundles, write_archive
 from edge_runtime.bundle.manifest import Version
 from edge_runtime.errors import FacelatchError
 from edge_runtime.files import replacing, write_atomically
-from export.signing import sweep_partial_bundles
 from firmware_config.flashing.checks import read_status, require_acceptable
 from firmware_config.pi import places
 

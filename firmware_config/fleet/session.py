@@ -38,6 +38,8 @@ class Session:
 
     def __exit__(self, *_: object) -> None:
         hang_up(self._client)
+        # Its callbacks hold us, and paho closes its last sockets only when it is deleted.
+        del self._client
 
     def watch(self, *patterns: str) -> None:
         """Subscribe, and return once what is retained has come."""

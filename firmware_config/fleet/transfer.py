@@ -72,7 +72,9 @@ def published_manifest(
     session: Session, topics: UpdateTopics, key: Ed25519PublicKey
 ) -> Signed | None:
     head = _read(session, topics, topics.head_topic, Head)
-    return head and Signed.verify(Path(session.label), _fetch(session, topics, head.manifest), key)
+    if head is None:
+        return None
+    return Signed.verify(Path(session.label), _fetch(session, topics, head.manifest), key)
 
 
 def download(session: Session, topics: UpdateTopics, signed: Signed, ours: Bundle | None) -> Bundle:

@@ -64,6 +64,14 @@ def test_an_altered_bundle_is_refused_with_its_cause(signed, tmp_path, changes, 
         open_bundle(repacked(signed, tmp_path / "altered", changes, zipfile.ZIP_DEFLATED))
 
 
+def test_without_the_first_check_a_member_is_still_checked_as_it_is_read(signed, tmp_path):
+    forged = {"scorer.onnx": FILES["scorer.onnx"][::-1]}
+    path = repacked(signed, tmp_path / "altered", forged, zipfile.ZIP_STORED)
+    bundle = open_bundle(path, check_members=False)
+    with pytest.raises(FacelatchError, match="does not match its signed hash"):
+        bundle.read("scorer.onnx")
+
+
 def test_a_later_format_asks_for_an_upgrade(tmp_path, monkeypatch):
     monkeypatch.setattr(signing, "FORMAT_VERSION", 3)
     signing.write_bundle(tmp_path / "bundle", Contents.in_memory(RECIPE, FILES), tmp_path / "key")

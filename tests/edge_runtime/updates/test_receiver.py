@@ -1,6 +1,8 @@
 """The desktop's commands and the door's receiver, through a real Mosquitto."""
 
+import gc
 import json
+from pathlib import Path
 
 import msgspec
 import pytest
@@ -248,6 +250,16 @@ def test_the_table_shows_faults_and_keeps_names_as_text(office, capsys):
     )
     office.run("doors", office.address, "--json", "--door", name)
     assert json.loads(capsys.readouterr().out)["name"] == name
+
+
+def test_a_session_leaves_no_descriptor_open(office):
+    gc.disable()
+    try:
+        before = len(list(Path("/dev/fd").iterdir()))
+        office.flash(office.first)
+        assert len(list(Path("/dev/fd").iterdir())) <= before
+    finally:
+        gc.enable()
 
 
 def test_tls_and_a_password(tmp_path, program, monkeypatch, capsys):

@@ -238,6 +238,7 @@ def test_killed_at_any_step_of_a_flash_the_old_or_the_new_bundle_works(tmp_path,
         door.file.unlink()
         restarted = boot().start()
         assert restarted.outcomes == ["fallback"] * (restarted.admitted == ["ann"])
+        assert not any(path.stat().st_size > 500 for path in door.state.glob(".*.partial"))
         outcomes.append(restarted.admitted)
         flash(restarted, newest)
         assert restarted.admitted == ["ann", "cy"]
