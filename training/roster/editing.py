@@ -10,7 +10,8 @@ import stat
 import unicodedata
 from collections.abc import Container, Mapping
 from contextlib import suppress
-from datetime import datetime, timedelta
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
 from pathlib import Path
 from typing import TypedDict, Unpack, cast
 
@@ -52,11 +53,56 @@ class Fields(TypedDict, total=False):
     consent: str
 
 
+@dataclass(frozen=True)
+class Terms:
+    """One row, for a form. If it is sound, its groups and dates are in one spelling."""
+
+    cells: dict[str, str]
+    person: Person | None = None
+    problem: str = ""
+
+
+def read_terms(people_folder: Path) -> dict[str, Terms]:
+    """By folded name. A PIN shows only as "set"."""
+    rosters, rules = site_files(people_folder)
+    if not rosters:
+        return {}
+    roster = RosterFile.open(rosters[0])
+    card_format = read_rules(rules).card_format if rules else DEFAULT_CARD_FORMAT
+    found = {}
+    for row in roster.rows:
+        cells = _without_pin(row)
+        try:
+            person = roster.person(row, card_format)
+        except FacelatchError as error:
+            found[folded(row.name)] = Terms(cells, None, str(error))
+            continue
+        cells["groups"] = ", ".join(person.groups)
+        cells["valid_from"] = _moment_text(person.valid_from, person.from_time)
+        cells["valid_until"] = _moment_text(person.valid_until, person.until_time)
+        found[folded(row.name)] = Terms(cells, person)
+    return found
+
+
+def whole_row(people_folder: Path, name: str) -> dict[str, str]:
+    """By heading, with the columns that training passes over. A PIN shows only as "set"."""
+    cells = {}
+    for roster in map(RosterFile.open, site_files(people_folder)[0]):
+        records = dict(roster.table.records)
+        for row in _rows_of(roster, name):
+            for index, (heading, cell) in enumerate(
+                zip(roster.headings, records[row.number], strict=False)
+            ):
+                if cell:
+                    cells[str(heading)] = "set" if index == roster.columns.get("pin") else str(cell)
+    return cells
+
+
 def read_rows(people_folder: Path) -> list[Row]:
     """Each row's cells as they stand, sound or not. A PIN shows only as "set"."""
     rosters, _ = site_files(people_folder)
     return [
-        Row(row.number, {**row.cells, "pin": "set" if row.cells.get("pin") else ""})
+        Row(row.number, _without_pin(row))
         for row in (RosterFile.open(rosters[0]).rows if rosters else ())
         if row.name
     ]
@@ -141,6 +187,27 @@ def rename_row(people_folder: Path, name: str, new_name: str) -> None:
         _write(roster, _changes(roster, rows, _cells(name, {"name": new_name})))
 
 
+def rename_person(people_folder: Path, name: str, typed: str) -> None:
+    """The folder and the row. The person's ID goes with the folder."""
+    new_name = folder_name(typed)
+    folders = {name_of(entry): entry for entry in listing(people_folder) if entry.is_dir()}
+    if name not in folders:
+        raise FacelatchError(
+            f"{people_folder}: {name!r} has no folder to rename. Add a photo first."
+        )
+    others = Names(entry.name for entry in people_folder.iterdir() if entry != folders[name])
+    if found := others.matching(new_name):
+        raise FacelatchError(
+            f"{people_folder}: {found[0]!r} is there already. Choose another name."
+        )
+    renamed = folders[name].rename(people_folder / new_name)
+    try:
+        rename_row(people_folder, name, new_name)
+    except BaseException:
+        renamed.rename(folders[name])
+        raise
+
+
 def delete_row(people_folder: Path, name: str) -> bool:
     """From every roster that the site keeps. False if the person had no row."""
     found = False
@@ -149,6 +216,14 @@ def delete_row(people_folder: Path, name: str) -> bool:
             _write(roster, dict.fromkeys(row.number for row in rows))
             found = True
     return found
+
+
+def _without_pin(row: Row) -> dict[str, str]:
+    return {**row.cells, "pin": "set" if row.cells.get("pin") else ""}
+
+
+def _moment_text(day: date | None, clock: time | None) -> str:
+    return " ".join(filter(None, [day and day.isoformat(), clock and f"{clock:%H:%M}"]))
 
 
 def _cells(name: str, fields: Mapping[str, str]) -> dict[str, str]:

@@ -1,0 +1,1 @@
+"""The web application in which a site is run from day to day."""

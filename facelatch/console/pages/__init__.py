@@ -1,0 +1,1 @@
+"""Each module answers the requests of one part of the console."""
