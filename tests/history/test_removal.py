@@ -16,10 +16,12 @@ from edge_runtime.bundle.archive import open_bundle
 from edge_runtime.bundle.contents import Contents, pack_arrays
 from edge_runtime.bundle.manifest import GALLERY, PAIRS, PEOPLE, TABLES, Calibration, Recipe
 from edge_runtime.bundle.roster import Person
+from edge_runtime.command_line import dispatch
 from edge_runtime.errors import FacelatchError
 from export.history.amending import without
 from export.history.store import Ledger
 from export.signing import write_bundle
+from facelatch.cli import COMMANDS
 from tests.desktops import Desktop, face_of, fit_made_up_faces
 from tests.sites import Site, template
 from training.people import erase, list_changes, list_people, remove
@@ -194,7 +196,8 @@ def test_a_misfiled_photo_does_not_take_its_owner_along(desk):
 
 def test_a_removal_during_a_training_is_not_lost(desk, monkeypatch):
     waiting = threading.Event()
-    removals = [threading.Thread(target=desk.do, args=("remove", name)) for name in ("Bob", "Cy")]
+    commands = [["remove", name, "--key", str(desk.key)] for name in ("Bob", "Cy")]
+    removals = [threading.Thread(target=dispatch, args=("", COMMANDS, one)) for one in commands]
     monkeypatch.setattr("training.commands.remove.say", lambda _: waiting.set())
 
     def fit_slowly(*arguments):
