@@ -75,6 +75,18 @@ def test_a_folder_renamed_before_the_upgrade_goes_under_both_names(site, typed):
     assert site.do("remove", typed).enrolled == site.train().enrolled == ["Ann", "Dan"]
 
 
+def test_a_removal_that_missed_a_renamed_folder_can_be_repeated(site):
+    (site.people / "Cy").rename(site.people / "Cyril")
+    (site.people / "removed.txt").write_text("Bob\nCyril\n")
+    assert site.do("remove", "Cyril").enrolled == ["Ann", "Dan"]
+
+
+def test_removing_again_without_the_folder_takes_nobody_else(site):
+    shutil.rmtree(site.people / "Bob")
+    site.do("remove", "Cy").people.rename(site.folder / "moved")
+    assert site.do("remove", "Bob").enrolled == ["Ann", "Dan"]
+
+
 def test_a_folder_deleted_before_the_upgrade_is_a_removal(site):
     shutil.rmtree(site.people / "Cy")
     assert site.train().hire("Cy").train().enrolled == ["Ann", "Dan"]

@@ -124,7 +124,7 @@ class Removal(Amendment):
         lost = [other for other in entries if not other.photos and not history.is_removed(other.id)]
         if entry in lost:
             return [self._find(folder.name) for folder in self.folders if folder.entry is None]
-        return [] if entry.id in pictured or entry.photos or entry.enrolled else lost
+        return lost if entry.id in with_folder - pictured else []
 
     def _with_same_card(self, entry: Entry) -> list[Entry]:
         """A row without a folder has only its card to show that it was renamed."""
