@@ -17,7 +17,6 @@ from edge_runtime.log.review import verify
 from edge_runtime.pipeline.parts import Parts
 from edge_runtime.service.monitor import bundle_trouble
 from edge_runtime.settings.model import Settings
-from edge_runtime.updates.status import serial_text
 from edge_runtime.updates.store import Active
 
 _CGROUPS = Path("/sys/fs/cgroup/cgroup.controllers")
@@ -25,7 +24,7 @@ _WORTH_SWITCHING = 0.85
 
 
 def check_bundle(settings: Settings, active: Active[Parts]) -> Iterator[Finding]:
-    serial, people = serial_text(active.bundle.manifest.serial), len(active.roster.people)
+    serial, people = active.bundle.manifest.serial, len(active.roster.people)
     if trouble := bundle_trouble(active, settings):
         yield Finding("FAIL", f"{serial}: {trouble}")
     else:

@@ -64,6 +64,14 @@ def serial_device(port: str, root: Path = Path("/")) -> str:
     return str(device.resolve())
 
 
+def lgpio_folder() -> TemporaryDirectory[str]:
+    """A working directory to import lgpio in: it makes a pipe there, and never looks again.
+
+    The service's runtime folder is in memory, so a full card does not stop the door.
+    """
+    return TemporaryDirectory(dir=os.environ.get("RUNTIME_DIRECTORY"))
+
+
 def _only_chip(section: str, chips: list[tuple[int, str]]) -> tuple[int, str]:
     """On a board that is no Pi, pin numbers are unambiguous only if it has a single chip."""
     for path in sorted(Path("/dev").glob("gpiochip*")):
@@ -80,8 +88,7 @@ def _only_chip(section: str, chips: list[tuple[int, str]]) -> tuple[int, str]:
 
 def _import_lgpio(section: str) -> Any:
     try:
-        # On import it makes a pipe in the working directory, and never needs its name again.
-        with TemporaryDirectory() as folder, chdir(folder):
+        with lgpio_folder() as folder, chdir(folder):
             import lgpio
     except (ImportError, OSError) as error:
         raise FacelatchError(

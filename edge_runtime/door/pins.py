@@ -6,10 +6,9 @@ import sys
 import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from edge_runtime.door import relay_guard
-from edge_runtime.door.gpio import Chip, open_header
+from edge_runtime.door.gpio import Chip, lgpio_folder, open_header
 from edge_runtime.errors import FacelatchError
 from edge_runtime.settings.door import DoorSettings
 
@@ -29,8 +28,7 @@ class Relay:
             str(Path(chip.lgpio.__file__).parent),
             *map(str, (chip.number, pin, locked_level)),
         ]
-        # lgpio needs a working directory to write in, and must not share this process's pipe.
-        with TemporaryDirectory() as folder:
+        with lgpio_folder() as folder:
             self._guard = subprocess.Popen(
                 [sys.executable, "-I", "-S", relay_guard.__file__, *wiring],
                 bufsize=0,

@@ -13,6 +13,7 @@ from edge_runtime.settings.model import Settings
 # In the state folder. install.sh and the unit know this name.
 TIMINGS_FILE = "networks.json"
 _PASSES = 5
+_ENOUGH_SECONDS = 0.3
 
 Timings = dict[str, float]
 
@@ -41,8 +42,9 @@ def save_timings(settings: Settings, timings: Timings) -> None:
 
 def _pass_ms(network: Network) -> float:
     """The best of a few, since other work on the board only ever adds time."""
-    inputs, times = network.example_inputs(), []
-    for _ in range(_PASSES):
+    inputs = network.example_inputs()
+    times: list[float] = []
+    while len(times) < 2 or (len(times) < _PASSES and sum(times) < _ENOUGH_SECONDS):
         start = time.perf_counter()
         network(**inputs)
         times.append(time.perf_counter() - start)

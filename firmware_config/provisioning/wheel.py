@@ -11,7 +11,7 @@ from hatchling.builders.wheel import WheelBuilder
 import edge_runtime
 import firmware_config
 
-_DEVICE_CODE = ((edge_runtime, "**/*.py"), (firmware_config, "*.py"), (firmware_config, "pi/*.py"))
+_DEVICE_CODE = ((edge_runtime, "**/*.*"), (firmware_config, "*.py"), (firmware_config, "pi/*.py"))
 # Every door gets it, so that a reader or a panel can be added later without the internet.
 _READERS = "libosdp"
 
@@ -23,7 +23,7 @@ def device_wheel() -> tuple[str, bytes]:
         root = Path(folder)
         for package, pattern in _DEVICE_CODE:
             source = Path(package.__path__[0])
-            for path in source.glob(pattern):
+            for path in (p for p in source.glob(pattern) if "__pycache__" not in p.parts):
                 copy = root / path.relative_to(source.parent)
                 copy.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(path, copy)

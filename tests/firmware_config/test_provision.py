@@ -13,6 +13,7 @@ from edge_runtime.updates.topics import UpdateTopics
 from facelatch.cli import main
 from firmware_config.pi.prepare import prepare
 from tests.brokers import write_certificate
+from tests.installations import ROOT
 from tests.sites import Door, Site, altered
 
 CMDLINE = "console=serial0,115200 console=tty1 rootwait systemd.run=/boot/firstrun.sh\n"
@@ -156,6 +157,9 @@ def test_the_wheel_runs_the_device_command_by_itself(provision, card, tmp_path):
     site_packages = tmp_path / "installed"
     with zipfile.ZipFile(wheel) as archive:
         archive.extractall(site_packages)
+    sources = [p for p in ROOT.glob("edge_runtime/**/*.*") if p.suffix != ".pyc"]
+    assert [p for p in sources if not (site_packages / p.relative_to(ROOT)).exists()] == []
+    assert not list(site_packages.rglob("*.pyc"))
     code = """
 from importlib import metadata
 import firmware_config.pi.prepare as prepare
