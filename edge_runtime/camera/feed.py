@@ -13,7 +13,7 @@ from edge_runtime.camera.capture import Pace, usb_frames
 from edge_runtime.camera.frames import Frame, Frames, decoding_mib, is_recording, prepare_frame
 from edge_runtime.camera.pi import pi_frames
 from edge_runtime.camera.recordings import read_frames
-from edge_runtime.camera.stream import stream_frames
+from edge_runtime.camera.stream import DECODER_MIB, stream_frames
 from edge_runtime.errors import FacelatchError
 from edge_runtime.settings.camera import PI_CAMERA, CameraSettings
 
@@ -33,7 +33,7 @@ def open_feed(settings: CameraSettings, spare_mib: float = math.inf) -> "Feed":
     if source == PI_CAMERA:
         return Feed(lambda: _prepared(pi_frames(settings), settings))
     if settings.scheme:
-        return Feed(lambda: stream_frames(settings, pace, spare_mib), pace)
+        return Feed(lambda: stream_frames(settings, pace, spare_mib), pace, decoder_mib=DECODER_MIB)
     return Feed(lambda: usb_frames(settings, pace), pace)
 
 
@@ -61,6 +61,7 @@ class Feed:
         pace: Pace | None = None,
         *,
         live: bool = True,
+        decoder_mib: int = 0,
         frozen_seconds: float = _FROZEN_SECONDS,
         stuck_seconds: float = _STUCK_SECONDS,
     ) -> None:
@@ -69,6 +70,7 @@ class Feed:
         self.decoding_mib = math.inf
         self._frames = frames
         self._pace = pace
+        self._decoder_mib = decoder_mib
         self._frozen_seconds = frozen_seconds
         self._stuck_seconds = stuck_seconds
         self._error: str | None = None
@@ -144,7 +146,7 @@ class Feed:
                 if self._closing.is_set():
                     return
                 self._active_at = now = time.monotonic()
-                self.decoding_mib = decoding_mib(frame.image.size / 3)
+                self.decoding_mib = self._decoder_mib + decoding_mib(frame.image.size / 3)
                 if not (self.live and self._repeats(frame)):
                     changed_at, self._error = now, None
                     with self._change:

@@ -14,8 +14,8 @@ from edge_runtime.settings.camera import PI_CAMERA, CameraSettings
 READ_TIMEOUT_SECONDS = 5
 
 # The decoder's pictures and the BGR frames on their way, as benchmarks/stream.py measures them.
-_BYTES_A_PIXEL = 20
-# A bundle's stated need covers a stream of this size.
+_BYTES_A_PIXEL = 24
+# A bundle's stated need covers frames of this size.
 _COVERED_PIXELS = 854 * 480
 # A smaller difference is not worth a copy of each frame, and a larger one is a damaged header.
 _SQUARE_WITHIN = 0.02

@@ -12,6 +12,8 @@ from edge_runtime.camera.frames import READ_TIMEOUT_SECONDS, Frames, decoding_mi
 from edge_runtime.errors import FacelatchError
 from edge_runtime.settings.camera import TLS_SCHEMES, CameraSettings
 
+# FFmpeg's own code and tables, whatever the size.
+DECODER_MIB = 6
 _OPENCV_OPTIONS = [
     *(cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, 2000 * READ_TIMEOUT_SECONDS),
     *(cv2.CAP_PROP_READ_TIMEOUT_MSEC, 1000 * READ_TIMEOUT_SECONDS),
@@ -80,8 +82,9 @@ def _address(settings: CameraSettings, label: str, stack: ExitStack) -> str:
 
 def _require_memory(capture: cv2.VideoCapture, label: str, spare_mib: float) -> None:
     width, height = capture.get(cv2.CAP_PROP_FRAME_WIDTH), capture.get(cv2.CAP_PROP_FRAME_HEIGHT)
-    needed = decoding_mib(width * height)
-    if needed > max(spare_mib, 0):
+    for_size = decoding_mib(width * height)
+    # A small stream is never refused, since there is no smaller one to turn to.
+    if for_size and (needed := for_size + DECODER_MIB) > spare_mib:
         raise FacelatchError(
             f"{label}: decoding {width:.0f}x{height:.0f} would break the memory budget. Under "
             f"[recognition], raise memory_mib by {needed - spare_mib:.0f}, or choose a "

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 import pytest
 
-from edge_runtime.camera.capture import Lag
+from edge_runtime.camera.capture import Lag, Pace, captured_frames
 from edge_runtime.camera.feed import Feed, open_feed
 from edge_runtime.camera.frames import Frame, prepare_frame
 from edge_runtime.errors import FacelatchError
@@ -176,3 +176,21 @@ def test_a_usb_camera_is_drained_and_reopened_after_it_is_pulled_out(monkeypatch
         assert np.array_equal(feed.take(0).image, picture(3))
     assert captures[0].released
     assert captures[0].grabbed > 10
+
+
+def test_frames_that_fall_behind_their_stamps_are_dated_back_and_then_refused(monkeypatch):
+    def grab():
+        clock.now += 1
+        return clock.now < 20
+
+    clock = SimpleNamespace(now=0, monotonic=lambda: clock.now)
+    monkeypatch.setattr("edge_runtime.camera.capture.time", clock)
+    half_speed = SimpleNamespace(
+        grab=grab,
+        get=lambda what: 500 * clock.now if what == cv2.CAP_PROP_POS_MSEC else 0,
+        retrieve=lambda: (True, picture(0)),
+    )
+    frames = captured_frames(half_speed, "camera", SETTINGS, Pace(15))
+    assert [next(frames).seconds for _ in range(3)] == pytest.approx([1, 1.5, 2], abs=0.01)
+    with pytest.raises(FacelatchError, match="3 s late"):
+        list(frames)
