@@ -13,7 +13,7 @@ import numpy as np
 from edge_runtime.arrays import Array
 from edge_runtime.camera.feed import open_feed
 from edge_runtime.checks.doorway import beside_doorway
-from edge_runtime.checks.face import Sighting, annotate, check_sightings, sight
+from edge_runtime.checks.face import AssessedFace, annotate, check_sightings, sight
 from edge_runtime.checks.finding import Finding
 from edge_runtime.decision.visit import Visit
 from edge_runtime.files import write_atomically
@@ -39,7 +39,7 @@ class View:
 
     seconds: list[float] = field(default_factory=list)
     busy_ms: list[float] = field(default_factory=list)
-    faces: list[Sighting] = field(default_factory=list)
+    faces: list[AssessedFace] = field(default_factory=list)
     visits: list[Visit] = field(default_factory=list)
     image: Array | None = None
     zone: Zone = WHOLE_VIEW
