@@ -194,6 +194,12 @@ def test_a_door_that_stores_nothing_waits_for_the_broker(desk, doors, monkeypatc
         assert doors.boot("front", by_broker=True).admitted == []
 
 
+def test_a_file_that_lay_there_at_the_start_ends_no_doubt(desk, doors):
+    doors.boot("front").put(desk.train().bundle)
+    with no_room(0):
+        assert doors.boot("front", by_broker=True).admitted == []
+
+
 def test_a_door_ahead_of_the_broker_ends_its_doubt_too(desk, doors):
     door = doors.boot("front")
     door.put(flash(desk, doors).do("remove", "Bob").bundle).store.poll()

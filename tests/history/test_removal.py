@@ -77,7 +77,7 @@ def test_a_renamed_folder_is_the_same_person(desk, known_by, typed):
 
 def test_training_lists_each_change_and_a_rename_keeps_the_id(desk, said):
     ids = {person.name: person.id for person in desk.hire("Dan").train().manifest.recipe.people}
-    (desk.people / "Bob").rename(desk.people / "Robert")
+    ((desk.people / "Bob").rename(desk.people / "Robert") / ".facelatch-id").unlink()
     shutil.rmtree(desk.people / "Dan")
     desk.hire("Cy").hire("Ann", takes="c")
     set_person(desk.people, "Cy", valid_until="2040-01-31")
