@@ -102,7 +102,7 @@ def site_log(folder: Path, visits: int, people: int) -> None:
     timed("CSV of all", lambda: sum(map(len, log.csv())), 1)
     with opened(log.path, write=True) as sql:
         timed("expiry", lambda: expire(sql), 1)
-    timed("erasure", lambda: erase_from_logs(key, ["Person 2"], []), 1)
+    timed("erasure", lambda: erase_from_logs(key, [f"Person {people - 1}"], []), 1)
     print(f"{log.path.stat().st_size / 2**20:.0f} MiB")
 
 
