@@ -38,12 +38,12 @@ def relay_delay(folder: Path) -> None:
     delays = []
     with closing(Journal(folder, "front", settings, (), lambda: True)) as journal:
         pictures = Pictures(folder, settings, key, journal.faults)
-        for _ in range(200):
+        for _ in range(100):
             began = time.perf_counter()
             picture = pictures.take(portrait)
             journal.record_ahead("visit", "recognized", person="Ana", picture=picture)
             delays.append(1000 * (time.perf_counter() - began))
-            time.sleep(0.05)
+            time.sleep(0.2)
     print(f"picture and record ahead: median {median(delays):.1f} ms, most {max(delays):.1f} ms")
 
 

@@ -110,21 +110,7 @@ class Journal:
         return self.last_seq - min(self.progress.cursors.values(), default=self.last_seq)
 
     def record(self, kind: EventType, reason: str, **details: object) -> None:
-        with self._memory:
-            seq, now, trusted = self.last_seq + 1, time.time(), self._clock_trusted()
-            head = {"seq": seq, "time": time_text(now), "door": self._door, "type": kind}
-            tail = {"bundle_serial": self.bundle_serial, "clock_trusted": trusted}
-            fields = _plain({**head, "reason": reason, **details})
-            stream = stream_of(encode(fields))
-            previous = self._heads.get(stream, Link()).hash
-            body = encode({**fields, **salts(fields), "previous": previous, **tail})
-            stamps = self.running_seconds, now if trusted else None
-            self._unsaved.append(row := Row(seq, body, checksum(seq, body), *stamps))
-            self._heads[stream] = link = row.link
-            self._undurable.append((stream, link))
-            self.last_seq = seq
-            if len(self._unsaved) > MAX_UNSAVED:
-                self._shed()
+        self._add(kind, reason, details)
         self._work.set()
 
     def record_ahead(self, kind: EventType, reason: str, **details: object) -> None:
@@ -132,8 +118,10 @@ class Journal:
 
         A card that stalls is waited for no longer than `AHEAD_SECONDS`.
         """
-        self.record(kind, reason, **details)
+        self._add(kind, reason, details)
         self._spool.write(AHEAD_SECONDS)
+        # Only now, or the spool would queue behind the log's commit.
+        self._work.set()
 
     def after(self, seq: int, limit: int) -> list[Row]:
         """The next events in order. One shows once saving it has been tried."""
@@ -181,6 +169,23 @@ class Journal:
         self._work.set()
         self._writer.join(seconds)
         self._spool.close(1)
+
+    def _add(self, kind: EventType, reason: str, details: Event) -> None:
+        with self._memory:
+            seq, now, trusted = self.last_seq + 1, time.time(), self._clock_trusted()
+            head = {"seq": seq, "time": time_text(now), "door": self._door, "type": kind}
+            tail = {"bundle_serial": self.bundle_serial, "clock_trusted": trusted}
+            fields = _plain({**head, "reason": reason, **details})
+            stream = stream_of(encode(fields))
+            previous = self._heads.get(stream, Link()).hash
+            body = encode({**fields, **salts(fields), "previous": previous, **tail})
+            stamps = self.running_seconds, now if trusted else None
+            self._unsaved.append(row := Row(seq, body, checksum(seq, body), *stamps))
+            self._heads[stream] = link = row.link
+            self._undurable.append((stream, link))
+            self.last_seq = seq
+            if len(self._unsaved) > MAX_UNSAVED:
+                self._shed()
 
     def _unsaved_rows(self) -> list[Row]:
         with self._memory:

@@ -20,6 +20,7 @@ from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 
 from edge_runtime.bundle.keys import derive_key
 from edge_runtime.log.events import Faults
+from edge_runtime.log.journal import AHEAD_SECONDS
 from edge_runtime.settings.outputs import LogSettings
 
 FOLDER = "pictures"
@@ -28,7 +29,7 @@ MAX_PICTURES = 1000
 NONCE = bytes(12)
 _PRIME = 2**255 - 19
 _LONGEST_SIDE = 480
-_WAITING = 4
+_WAITING = 8
 _EXPIRY_SECONDS = 600
 
 
@@ -96,6 +97,8 @@ class Pictures:
             except queue.Empty:
                 self._expire()
                 continue
+            # Encoding would compete with the entry's record, for which the relay waits.
+            time.sleep(AHEAD_SECONDS)
             try:
                 self._store(picture, pixels)
                 self._faults.clear("pictures")
