@@ -27,6 +27,8 @@ COVERED_SECONDS = 5.0
 _FIRST_SECONDS = 0.45
 _FIRST_STEADY = 0.5
 _FIRST_LIT = 0.1
+# A knot in wood can pass for a face, but hardly with this confidence.
+_SURE_FACE = 0.8
 _FIRST_DRIFT = 0.4
 # A glance costs a fortieth of a study, which is made when a glance shows much change, and
 # otherwise only this often. A visit has its own work to do.
@@ -48,7 +50,7 @@ _SAVE_SECONDS = 600.0
 
 class Doorway:
     """A live camera grants nobody until it knows its doorway, which it keeps in `file`. A
-    recording learns it only before its first visitor, and otherwise does without."""
+    recording learns it only before its first face, and otherwise does without."""
 
     def __init__(self, *, live: bool = False, file: Path | None = None) -> None:
         self.live = live
@@ -65,7 +67,7 @@ class Doorway:
         # Faces come and go for the detector, so those since the last study count too.
         self._recent: deque[Face] = deque(maxlen=16)
         self._glance: Array | None = None
-        self._level = 0.0
+        self._level, self._faceless_at = 0.0, math.inf
         self._hidden_for: float | None = None
         self._glanced_at = self._studied_at = self._saved_at = -math.inf
 
@@ -95,7 +97,9 @@ class Doorway:
         if self._glance is None:
             self._start(frame)
         if self.reference is None:
-            self._learn_first(frame, seconds, any(face.width >= near for face in faces))
+            least = near if self.live else 0
+            visitor = any(face.width >= least and face.confidence >= _SURE_FACE for face in faces)
+            self._learn_first(frame, seconds, visitor)
             return
         calm = faces and self._hidden_for is None
         if 0 <= seconds - self._glanced_at < (_VISIT_GLANCE_SECONDS if calm else _GLANCE_SECONDS):
@@ -110,9 +114,13 @@ class Doorway:
             self._save(seconds)
 
     def around(self, frame: Array, face: Face) -> Array | Reason:
-        """The mean colour (BGR) of what is behind this face, or why that is not the doorway."""
+        """The mean colour (BGR) of what is behind this face, or why that is not the doorway.
+
+        Ask only about a face that matches a resident.
+        """
         faces = [face, *self._faces]
         if self.reference is None:
+            self._visited = True
             if self.live:
                 return Reason.NO_DOORWAY
             grid = grid_for(frame)
@@ -141,8 +149,14 @@ class Doorway:
             self.reference = None
 
     def _learn_first(self, frame: Array, seconds: float, visitor: bool) -> None:
-        self._visited |= visitor
-        if visitor or (self._visited and not self.live):
+        if self.live:
+            # A face that stays for good and matches nobody is a poster.
+            self._visited &= bool(self._faces)
+            self._faceless_at = min(self._faceless_at, seconds) if visitor else seconds
+            visitor &= seconds - self._faceless_at < SETTLE_SECONDS
+        else:
+            self._visited |= visitor
+        if visitor or self._visited:
             self._first = None
             return
         if self._first and 0 <= seconds - self._studied_at < _FIRST_SECONDS:

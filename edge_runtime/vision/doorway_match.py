@@ -58,7 +58,7 @@ class Match:
 
     def __init__(self, reference: Reference, frame: Array, faces: Sequence[Face]) -> None:
         known = reference.view
-        self._frame, self._known = frame, reference.known
+        self._frame, self._known, self._intricate = frame, reference.known, known.intricate
         self.view = View.of(frame, known.grid)
         self.free: Array = ~people(frame, known.grid, faces)
         self._detail: Array = reference.detail & self.free
@@ -83,7 +83,7 @@ class Match:
         """Whether this is still the doorway, taken as a whole."""
         if self.bare:
             return _share(self.unchanged, self._usable, LEAST_DETAIL) >= _LEAST_BARE
-        return _share(self._confirmed, self._detail & ~self.faint, LEAST_DETAIL) >= _LEAST_CONFIRMED
+        return self._confirms(self._detail & ~self.faint)
 
     @property
     def too_dark(self) -> bool:
@@ -100,9 +100,9 @@ class Match:
             return None
         across, down = places(self._frame, self.view.grid, face)
         border = find_border(self._frame, face, self.unchanged | ~self._known)
-        if self.bare and border.sides > 1:
-            return None
         inside = (across > -border.left) & (across < border.right) & (down > -border.top)
+        if border.sides > 1 and (self.bare or not self._confirms(self._detail & inside)):
+            return None
         visible = self._visible(inside)
         rows = np.abs(down) < CHIN
         columns = np.count_nonzero((across > across.min()) & (across < across.min() + _STRIP_FACES))
@@ -117,6 +117,14 @@ class Match:
             if _share(visible, strip) >= (_LEAST_BESIDE_BORDER if border.sides else _LEAST_BESIDE):
                 return visible
         return None
+
+    def _confirms(self, detail: Array) -> bool:
+        # One straight edge in a picture can fall on one of the doorway's by chance.
+        intricate = detail & self._intricate
+        return _share(self._confirmed, detail, LEAST_DETAIL) >= _LEAST_CONFIRMED and (
+            _count(intricate) < LEAST_DETAIL / 2
+            or _share(self._confirmed, intricate) >= _LEAST_CONFIRMED * 0.75
+        )
 
     def _allow_for_light(self, reference: Reference) -> None:
         """Plain cells must keep their colour too, but the exposure may hide or reveal a cell."""

@@ -26,6 +26,8 @@ _LOGARITHM = np.log(np.arange(256, dtype=np.float32) + _PEDESTAL)
 _LEAST_CONTRAST = 0.008
 _NOISE_LEVELS = 0.5
 _SAME_CORRELATION = 0.6
+# The coherence of a cell's gradients, from 0 to 1, above which it shows only straight edges.
+_STRAIGHT = 0.7
 # Outside these grey levels a camera shows little or nothing.
 _DARK, _BLOWN = 14, 247
 # The most that a camera may shake, in pixels of the thumbnail: 3% of the view's width.
@@ -91,6 +93,14 @@ class View:
     def detailed(self) -> Array:
         detailed: Array = self.contrast > self.least_contrast
         return detailed
+
+    @cached_property
+    def intricate(self) -> Array:
+        """Cells whose edges run in more than one direction."""
+        across, down = cv2.Sobel(self.edges, -1, 1, 0), cv2.Sobel(self.edges, -1, 0, 1)
+        xx, yy, xy = (self._around(p) for p in (across * across, down * down, across * down))
+        intricate: Array = np.hypot(xx - yy, 2 * xy) < _STRAIGHT * (xx + yy)
+        return intricate
 
     @property
     def dark(self) -> Array:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from statistics import fmean
 
 import cv2
 import numpy as np
@@ -20,21 +21,28 @@ _CROP, _WIDE_CROP = 2.7, 4.0
 _LOWER = 0.07
 # The frame must be this many times the face's box, or less where the doorway vouches for it.
 _LEAST_ROOM, _LEAST_ROOM_IN_DOORWAY = 1.55, 1.35
-# Above these log-odds the second network is not worth its time.
-_SURE = 4.0
-# A print cut close to the face borrows its surroundings, but still fails in a tighter crop.
+_PIXELS = 80
+# Beyond these log-odds no further opinion is worth its time. Between them the opinions are
+# averaged, and this much is taken off.
+_SURELY_FAKE, _SURELY_LIVE = -3.0, 4.0
+_CAUTION = 0.75
+# A print cut close to the face borrows its surroundings, but still fails in a tighter crop. That
+# crop misses a screen's edges, so it has a veto, but only so much say in favour.
 _TIGHT_CROP = 1.5
-_TIGHT_ALLOWANCE = 0.5
+_TIGHT_ALLOWANCE = 1.5
+_MOST_TIGHT = 6.0
+# A scene whose light is below the first grey level is smoothed, and brightened to the second.
 _DIM, _BRIGHT = 120, 200
-# Warm colours make a print look live, so a blue wall may add only this much red over blue.
-# Like the cast below, it is the logarithm of a ratio of gains.
-_MOST_WARMING = 0.3
+_MOST_BRIGHTENING = 3.0
+# These three are logarithms of gains. Warm colours make a print look live, so a blue wall may add
+# only so much red over blue.
+_MOST_WARMING = 0.45
 _MOST_GAIN = 0.5
 _CAST = 0.4
+# No cast makes a live face look more fake than this.
+_MOST_FAKE_IN_CAST = -6.0
 # Fine detail against coarser along one direction: about 0.43 when sharp, 0.25 in motion.
 _SMEARED = 0.33
-# Neither a cast nor motion makes a live face look more fake than this.
-_EXCUSABLE = -5.0
 
 
 @dataclass(frozen=True)
@@ -51,40 +59,50 @@ class Liveness:
         self._network = network
         self._wide = wide
 
-    def sign(self, image: Array, face: Face, doorway: Doorway | None = None) -> Sign | Reason:
-        """What this frame shows, or why it cannot show a live face."""
-        doorway = doorway or Doorway()
+    def sign(
+        self,
+        image: Array,
+        face: Face,
+        doorway: Doorway | None = None,
+        quality: Quality | None = None,
+    ) -> Sign | Reason:
+        """What this frame shows, or why it cannot show a live face. Ask only if it matches."""
+        doorway, quality = doorway or Doorway(), quality or assess(image, face)
+        background = doorway.around(image, face)
         room = min(image.shape[1] / face.box[2], image.shape[0] / face.box[3])
         if room < (_LEAST_ROOM_IN_DOORWAY if doorway.known else _LEAST_ROOM):
             return Reason.TOO_CLOSE
-        quality = assess(image, face)
         if quality.grey:
             return Reason.POOR_IMAGE if quality.flaw else Reason.NO_COLOUR
-        background = doorway.around(image, face)
         if isinstance(background, Reason):
             return background
         gains, cast = _balance(background)
-        log_odds = _log_odds(self._network, _crop(image, face, _CROP) * gains)
-        if log_odds > 0:
-            log_odds = min(log_odds, self._tight_log_odds(image, face, gains, quality))
-        if self._wide and 0 < log_odds < _SURE:
-            wide = _log_odds(self._wide, _crop(image, face, _WIDE_CROP) * gains)
-            log_odds = min(log_odds, wide)
-        excused = _EXCUSABLE < log_odds <= 0 and (cast or _smeared(image, face))
-        return Sign(log_odds, bool(quality.flaw) or excused)
+        dim = quality.light < _DIM or quality.flaw is Flaw.NOISY
+        if dim:
+            gains *= min(_BRIGHT / max(quality.light, 1), _MOST_BRIGHTENING)
+
+        def ask(network: Network, faces: float) -> float:
+            crop = _crop(image, face, faces, 2 * _PIXELS if dim else _PIXELS)
+            return _log_odds(network, cv2.resize(crop, (_PIXELS, _PIXELS)) * gains)
+
+        first = ask(self._network, _CROP)
+        if first < _SURELY_FAKE:
+            return Sign(first, quality.flaw is not None or (cast and first > _MOST_FAKE_IN_CAST))
+        tight = ask(self._network, _TIGHT_CROP)
+        if min(first, tight + _TIGHT_ALLOWANCE) >= _SURELY_LIVE:
+            return Sign(_SURELY_LIVE)
+        opinions = [first, min(tight, _MOST_TIGHT)]
+        if self._wide:
+            opinions.append(ask(self._wide, _WIDE_CROP))
+        # Blur and noise fill a tight crop, and lower a live face's score there.
+        degraded = dim or quality.flaw is not None or _smeared(image, face)
+        limit = tight + _TIGHT_ALLOWANCE * (2 if degraded else 1)
+        return Sign(min(fmean(opinions) - _CAUTION, limit), degraded or cast)
 
     def log_odds(self, image: Array, face: Face) -> float:
         """The networks' sum on the picture as it is, to test that they run."""
         crop = _crop(image, face, _CROP)
         return sum(_log_odds(network, crop) for network in (self._network, self._wide) if network)
-
-    def _tight_log_odds(self, image: Array, face: Face, gains: Array, quality: Quality) -> float:
-        crop, allowance = _crop(image, face, _TIGHT_CROP), _TIGHT_ALLOWANCE
-        if quality.light < _DIM or quality.flaw is Flaw.NOISY:
-            # Darkness and noise fill so tight a crop, and would fail live faces.
-            crop = cv2.resize(_crop(image, face, _TIGHT_CROP, 160), crop.shape[:2])
-            gains, allowance = gains * min(_BRIGHT / max(quality.light, 1), 3), 2 * allowance
-        return _log_odds(self._network, crop * gains) + allowance
 
 
 def load_liveness(contents: Contents, networks: Networks) -> Liveness | None:
@@ -113,7 +131,7 @@ def _smeared(image: Array, face: Face) -> bool:
     )
 
 
-def _crop(image: Array, face: Face, faces: float, pixels: int = 80) -> Array:
+def _crop(image: Array, face: Face, faces: float, pixels: int = _PIXELS) -> Array:
     """A square of that many faces, or the largest that fits, shifted into the frame."""
     side, (x, y) = math.sqrt(face.box[2] * face.box[3]), face.centre.tolist()
     height, width = image.shape[:2]

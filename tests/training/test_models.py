@@ -1,4 +1,5 @@
 import hashlib
+import shutil
 import threading
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
@@ -6,7 +7,7 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import pytest
 
 from edge_runtime.errors import FacelatchError
-from training.models import SOURCES, Source, fetch
+from training.models import SOURCES, Source, fetch, liveness_graphs
 
 WEIGHTS = b"weights"
 
@@ -50,3 +51,14 @@ def test_a_file_in_the_users_folder_is_checked_too(published, monkeypatch):
     monkeypatch.setenv("FACELATCH_MODELS", str(published.parent))
     with pytest.raises(FacelatchError, match="SHA-256 is wrong"):
         fetch("detector", None)
+
+
+def test_a_folder_without_the_second_liveness_model_still_gives_the_first(
+    models, liveness_model, tmp_path
+):
+    graphs, (note,) = liveness_graphs(tmp_path, download=False)
+    assert (graphs, SOURCES["liveness"].url in note) == ({}, True)
+    shutil.copy(models / SOURCES["liveness"].file, tmp_path)
+    graphs, (note,) = liveness_graphs(tmp_path, download=False)
+    assert set(graphs) == {"liveness.onnx", "liveness.plain.onnx"}
+    assert SOURCES["liveness_wide"].url in note

@@ -1,5 +1,7 @@
 """A drawn doorway and drawn visitors, so that these run without any data set."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -110,6 +112,13 @@ def test_a_plain_background_counts_only_where_it_adjoins_the_doorway():
     assert knowing(porch).doubt(visit(ring, FACE), FACE) is HIDDEN
 
 
+def test_one_straight_edge_in_common_is_not_the_doorway():
+    porch, street = (pasted(view, BLACK[:, :30], 0, 0) for view in (PORCH, STREET))
+    porch[:, 30:200] = street[:, 30:200] = 150
+    assert knowing(porch).doubt(visit(porch, FACE), FACE) is None
+    assert knowing(porch).doubt(visit(street, FACE), FACE) is HIDDEN
+
+
 def test_a_bare_wall_must_stay_bare_and_keep_its_colour():
     camera = knowing(WALL)
     for wall in WALL, lit(WALL, 0.5), lit(WALL, CASTS["warm"]):
@@ -120,11 +129,22 @@ def test_a_bare_wall_must_stay_bare_and_keep_its_colour():
 
 
 def test_a_live_camera_grants_nobody_until_it_has_seen_its_doorway():
-    camera = Camera(Doorway(live=True)).show(2 * SETTLE_SECONDS, visit(STREET, FACE), FACE, fps=1)
-    assert camera.doubt(visit(STREET, FACE), FACE) is Reason.NO_DOORWAY
+    camera, picture = Camera(Doorway(live=True)), visit(STREET, FACE)
+    for _ in range(2):
+        assert camera.doubt(picture, FACE) is Reason.NO_DOORWAY
+        camera.show(2 * SETTLE_SECONDS, picture, FACE, fps=1)
+    assert not camera.doorway.known
     assert not camera.show(5, BLACK).doorway.known
     assert not camera.show(5, lambda: place(RANDOM.integers(99, 999))).doorway.known
     assert camera.show(1.1, PORCH, fps=5).doubt(visit(PORCH, FACE), FACE) is None
+
+
+def test_neither_a_poster_nor_a_false_face_keeps_it_from_learning():
+    poster = face_at(270, 60, 35)
+    camera = Camera(Doorway(live=True)).show(SETTLE_SECONDS - 5, visit(PORCH, poster), poster)
+    assert not camera.doorway.known
+    assert camera.show(10, visit(PORCH, poster), poster).doorway.known
+    assert Camera(Doorway()).show(1, PORCH, replace(poster, confidence=0.65)).doorway.known
 
 
 @pytest.mark.parametrize("fps", [2, 5, 30])
@@ -258,5 +278,6 @@ def test_what_is_stored_shows_no_person(tmp_path, who):
 
 def test_somebody_in_the_distance_is_left_out_of_the_first_view():
     far = face_at(260, 150, 20)
+    assert not Camera(Doorway()).show(1, visit(PORCH, far), far, fps=5).doorway.known
     reference = Camera(Doorway(live=True)).show(1, visit(PORCH, far), far, fps=5).doorway.reference
     assert not reference.view.edges[::4, ::4][people(PORCH, reference.view.grid, [far])].any()
