@@ -24,7 +24,7 @@ from edge_runtime.vision.quality import assess
 from training.photos import load_photo
 from training.stages import Choices, Stages
 
-STOPS = (2, 1, 0, -1, -2, -3, -4, -5, -6, -7, -8)
+STOPS = (2, 1.5, 1, 0, -1, -2, -3, -4, -5, -5.5, -6, -7, -7.5, -8)
 _GAMMA = 2.2
 _NOISE = 4
 _PIXELS = 360

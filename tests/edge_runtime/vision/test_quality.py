@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from benchmarks import scenes
+from benchmarks.angles import rolled
 from benchmarks.galleries import enrol, parts_of
 from edge_runtime.checks.face import check_sightings, sight
 from edge_runtime.vision.photo import find_in_photo
@@ -26,11 +27,6 @@ def noisy(image, deviation):
 
 def compressed(image):
     return cv2.imdecode(cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, 70])[1], 1)
-
-
-def rolled(image, degrees):
-    turn = cv2.getRotationMatrix2D(np.divide(image.shape[1::-1], 2), -degrees, 1)
-    return cv2.warpAffine(image, turn, image.shape[1::-1], borderMode=cv2.BORDER_REPLICATE)
 
 
 @pytest.mark.parametrize(

@@ -130,3 +130,8 @@ def test_a_photo_over_the_limit_is_refused_by_its_header(finder, tmp_path):
     header = b"IHDR" + struct.pack(">IIBBBBB", 12_000, 12_000, 8, 2, 0, 0, 0)
     (tmp_path / "a.png").write_bytes(b"\x89PNG\r\n\x1a\n" + chunk(header) + chunk(b"IDAT"))
     assert "limit of 120 megapixels" in finder.in_file(tmp_path / "a.png").problem
+
+
+def test_a_face_with_a_short_embedding_is_left_out(models, original):
+    finder = Finder(localizer_for("yunet", models), lambda image, face: {"strength": np.array(7)})
+    assert "too much covered" in finder.in_file(original).problem
