@@ -23,7 +23,8 @@ _TRIALS = 400
 def described(stages: Stages, root: Path, least: int) -> People:
     folders = {folder.name: listing(folder) for folder in listing(root)}
     files = [(name, path) for name, own in folders.items() if len(own) >= least for path in own]
-    cache, people = FaceCache(root, stages.recipe), defaultdict(list)
+    cache = FaceCache(root, stages.recipe)
+    people: People = defaultdict(list)
     for name, result in read_files(files, stages.new_finder, cache, lambda each, _: each):
         people[name] += [] if isinstance(result, Problem) else result
     cache.save()

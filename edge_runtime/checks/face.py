@@ -23,9 +23,6 @@ class AssessedFace:
     quality: Quality
 
 
-Sighting = AssessedFace
-
-
 def sight(image: Array, face: Face) -> AssessedFace:
     return AssessedFace(face, assess(image, face))
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 
 import jinja2
@@ -13,7 +14,6 @@ from edge_runtime.bundle.manifest import PEOPLE
 from edge_runtime.command_line import printable
 from edge_runtime.files import write_atomically
 from edge_runtime.pipeline.scenes import NO_LEAD_IN
-from edge_runtime.updates.status import serial_text
 from training.calibration.result import one_in
 from training.enrolment.enrol import some_of
 from training.evaluation.outcomes import Outcome
@@ -95,7 +95,8 @@ def _write(path: Path, bundle: Bundle, **content: object) -> None:
     }
     page = environment.get_template("page.html").render(
         recipe=bundle.recipe,
-        serial=serial_text(bundle.manifest.serial),
+        serial=bundle.manifest.serial,
+        signed_at=datetime.fromtimestamp(bundle.manifest.signed_at, UTC),
         people=zip(bundle.recipe.people, bundle.arrays(PEOPLE)["threshold"], strict=True),
         spark=charts.SPARK_SIZE,
         **content,
