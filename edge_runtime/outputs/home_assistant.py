@@ -187,8 +187,14 @@ def discovery(settings: Settings) -> dict[str, Any]:
     name, door = settings.name, settings.door
     sensor = door and door.sensor_pin
     remote = door and settings.mqtt and settings.mqtt.remote_unlock
-    picture = settings.log.pictures == "home_assistant"
-    present = {"lock": door, "door": sensor, "alarm": sensor, "unlock": remote, "picture": picture}
+    present = {
+        "lock": door,
+        "door": sensor,
+        "alarm": sensor,
+        "unlock": remote,
+        "picture": settings.log.pictures == "home_assistant",
+        "covered": settings.recognition.liveness,
+    }
     entities = {
         # One that is merely left out would stay. Its platform alone removes it.
         key: {**entity, "unique_id": f"{device_id(name)}_{key}"}
@@ -258,7 +264,7 @@ def _entities(door: str) -> dict[str, dict[str, Any]]:
             "content_type": "image/jpeg",
         },
         "last_event": sensor("Last event", "notice", _WITH_TIME, icon="mdi:message-text"),
-        "mode": sensor("Mode", "health", "{{ value_json.get('mode', 'normal') }}"),
+        "mode": sensor("Mode", "health", "{{ value_json.mode }}"),
         "pause": flag(
             "Pause face unlock",
             "value_json.paused",
@@ -281,6 +287,9 @@ def _entities(door: str) -> dict[str, dict[str, Any]]:
             "value_json.alarm",
             device_class="safety",
             **attributes("health", "dict(cause=value_json.alarm)"),
+        ),
+        "covered": flag(
+            "Camera covered", "value_json.alarm == 'camera_covered'", device_class="tamper"
         ),
         "unlock": {
             "platform": "button",

@@ -1,8 +1,11 @@
 import re
 import time
 
+import msgspec
+
 from edge_runtime.log.events import time_text
 from edge_runtime.outputs.home_assistant import HomeAssistant, discovery
+from edge_runtime.outputs.topics import Health
 from edge_runtime.settings.camera import CameraSettings
 from edge_runtime.settings.door import DoorSettings
 from edge_runtime.settings.model import Settings
@@ -150,6 +153,10 @@ def test_names_stay_text_and_each_event_has_its_words_and_its_trigger(home, brok
     device = HomeAssistant(SETTINGS, client.client.publish, lambda: None)
     device.announce()
     client.publish("facelatch/front/status", "online", retain=True)
+    health = Health("front", 1, alarm="camera_covered", mode="lockdown")
+    client.publish("facelatch/front/health", msgspec.json.encode(health), retain=True)
+    home.wait("binary_sensor.front_camera_covered", "on")
+    home.wait("sensor.front_mode", "lockdown")
     home.notify_on_triggers()
     # Until the entities and the triggers have subscribed.
     while not (home.ask("notifications") and home.entity(EVENT)["state"].startswith("Alarm")):

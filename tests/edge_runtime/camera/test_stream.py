@@ -2,6 +2,7 @@ import hashlib
 import re
 import signal
 import ssl
+import subprocess
 import time
 from contextlib import closing
 from itertools import islice
@@ -159,3 +160,14 @@ def test_a_password_that_breaks_the_address_is_pointed_out_and_not_shown(login, 
 )
 def test_messages_never_show_a_password(address, shown):
     assert without_secrets(address) == shown
+
+
+def test_ffmpegs_own_mjpeg_server_and_its_pixel_shape(program, port):
+    source = f"http://{HOST}:{port}/door"
+    words = "-v quiet -re -f lavfi -i testsrc=size=320x240:rate=5,setsar=4/3 -f mpjpeg -listen 1"
+    with subprocess.Popen([program("ffmpeg"), "-nostdin", *words.split(), source]) as server:
+        try:
+            with closing(open_feed(CameraSettings(source))) as feed:
+                assert feed.take(30).image.shape == (240, 427, 3)
+        finally:
+            server.kill()
