@@ -10,7 +10,7 @@ from edge_runtime.arrays import Array
 from edge_runtime.checks.finding import Finding
 from edge_runtime.decision.visit import Visit
 from edge_runtime.vision.face import Face
-from edge_runtime.vision.quality import GOOD, Quality, assess
+from edge_runtime.vision.quality import GOOD, Flaw, Quality, assess
 
 _GREEN = (80, 220, 80)
 # One tester tilts their head less than this, so it is the camera.
@@ -66,7 +66,9 @@ def _check_picture(usual: Quality) -> Iterator[Finding]:
     if usual.clipped > GOOD.clipped:
         burnt = f"{usual.clipped:.0%} of it is burnt out to white"
         yield Finding("warn", f"{burnt}. Shade the face, or lower the exposure.")
-    if usual.grey and usual.signal_to_noise >= GOOD.signal_to_noise:
+    if usual.flaw is Flaw.SHADOW:
+        yield Finding("warn", f"it is {Flaw.SHADOW}. Light the face from the front.")
+    elif usual.grey and usual.signal_to_noise >= GOOD.signal_to_noise:
         yield Finding(
             "warn", "it has no colour, which liveness needs. Add white light, or end night mode."
         )

@@ -44,6 +44,7 @@ class Flaw(StrEnum):
     NOISY = "too noisy"
     BLURRED = "too blurred"
     GLARE = "overexposed"
+    SHADOW = "too deep in shadow to show colour"
 
 
 class Limits(NamedTuple):
@@ -73,6 +74,8 @@ class Quality:
     clipped: float
     # Colour that neither shading nor noise explains, as a share of the face's own level.
     colour: float
+    # The same share for compression's stray colour, which hides any that is fainter.
+    stray_colour: float
 
     @property
     def signal_to_noise(self) -> float:
@@ -86,7 +89,8 @@ class Quality:
     @property
     def flaw(self) -> Flaw | None:
         """What keeps this from being a good picture, if anything."""
-        return self.short_of(GOOD)
+        hidden = self.grey and self.stray_colour > _LEAST_COLOUR
+        return self.short_of(GOOD) or (Flaw.SHADOW if hidden else None)
 
     def short_of(self, limits: Limits) -> Flaw | None:
         # Compression hides a dim picture's noise, so the light has a limit of its own.
@@ -105,13 +109,15 @@ def assess(image: Array, face: Face) -> Quality:
     fine, medium, coarse = (cv2.GaussianBlur(grey, (0, 0), s)[_INNER] for s in (0.5, 1, 2.5))
     sharpness = cv2.meanStdDev(fine - medium)[1] / (cv2.meanStdDev(medium - coarse)[1] + 0.01)
     noise = _noise(image, face)
+    colour, stray_colour = _colour(small[_INNER], noise)
     return Quality(
         # A face in a lamp's beam can be the only bright thing in view.
         light=max(_light(image), float(coarse.max())),
         noise=max(noise / max(face.width / _AVERAGING_WIDTH, 1), _LEAST_NOISE),
         sharpness=sharpness.item(),
-        clipped=np.count_nonzero(grey[_INNER] >= _WHITE) / fine.size,
-        colour=_colour(small[_INNER], noise),
+        clipped=int(np.count_nonzero(grey[_INNER] >= _WHITE)) / fine.size,
+        colour=colour,
+        stray_colour=stray_colour,
     )
 
 
@@ -131,15 +137,16 @@ def _noise(image: Array, face: Face) -> float:
     return _MAD_TO_SIGMA * _quantile(np.abs(residue).ravel(), 0.5)
 
 
-def _colour(inner: Array, noise: float) -> float:
-    """Shading moves a grey or tinted face's colours along one line. This is the spread off it."""
+def _colour(inner: Array, noise: float) -> tuple[float, float]:
+    """The spread of colours off the one line that shading moves them along: true, and stray."""
     patches = cv2.resize(inner, (8, 9), interpolation=cv2.INTER_AREA).reshape(-1, 3)
     mean = patches.mean(axis=0)
     patches -= mean
     second = np.linalg.eigvalsh(patches.T @ patches / len(patches))[1]
     # A patch averages about six pixels each way, and some noise survives that.
     stray = max(noise / 6, _STRAY_COLOUR)
-    return math.sqrt(max(second - stray**2, 0)) / max(float(mean.sum()) / 3, 1)
+    level = max(float(mean.sum()) / 3, 1)
+    return math.sqrt(max(second - stray**2, 0)) / level, _STRAY_COLOUR / level
 
 
 def _quantile(values: Array, share: float) -> float:

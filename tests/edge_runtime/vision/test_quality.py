@@ -69,3 +69,10 @@ def test_residents_get_in_with_their_heads_on_one_side(data, models, tmp_path, m
     for folder, degrees in zip(folders, [28, -28, 36, -36] * 2, strict=True):
         frames = scenes.swaying(rolled(load_photo(folder / "smiling.jpg"), degrees), 6)
         assert scenes.granted(scenes.watch(parts, frames, liveness=False)) == [folder.name]
+
+
+def test_a_shadow_that_hides_the_colour_is_not_blamed_on_the_camera(portrait):
+    image, face = portrait
+    image = scenes.pasted(image, scenes.grey(image[60:340, 90:310]) // 8, 90, 60)
+    assert assess(image, face).flaw is Flaw.SHADOW
+    assert any("from the front" in text for _, text in check_sightings([sight(image, face)], []))
