@@ -38,7 +38,7 @@ _MOST_BRIGHTENING = 3.0
 # only so much red over blue.
 _MOST_WARMING = 0.45
 _MOST_GAIN = 0.5
-_CAST = 0.4
+_CAST = 0.25
 # No cast makes a live face look more fake than this.
 _MOST_FAKE_IN_CAST = -6.0
 # Fine detail against coarser along one direction: about 0.43 when sharp, 0.25 in motion.

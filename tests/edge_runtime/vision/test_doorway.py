@@ -106,10 +106,11 @@ def test_nor_does_a_doorway_that_shows_just_past_a_phone():
 
 
 def test_a_plain_background_counts_only_where_it_adjoins_the_doorway():
-    porch = pasted(PORCH, WALL[:200, :220], 50, 20)
-    ring = cv2.circle(porch.copy(), (160, 120), 98, (20, 20, 20), 5)
-    assert knowing(porch).doubt(visit(porch, FACE), FACE) is None
-    assert knowing(porch).doubt(visit(ring, FACE), FACE) is HIDDEN
+    porch, face = pasted(PORCH, WALL[:200, :220], 50, 20), face_at(160, 110, 32)
+    corners = np.array([(160, 20), (262, 120), (160, 220), (58, 120)])
+    outlined = cv2.polylines(porch.copy(), [corners], True, (20, 20, 20), 4)
+    assert knowing(porch).doubt(visit(porch, face), face) is None
+    assert knowing(porch).doubt(visit(outlined, face), face) is HIDDEN
 
 
 def test_one_straight_edge_in_common_is_not_the_doorway():
@@ -281,3 +282,47 @@ def test_somebody_in_the_distance_is_left_out_of_the_first_view():
     assert not Camera(Doorway()).show(1, visit(PORCH, far), far, fps=5).doorway.known
     reference = Camera(Doorway(live=True)).show(1, visit(PORCH, far), far, fps=5).doorway.reference
     assert not reference.view.edges[::4, ::4][people(PORCH, reference.view.grid, [far])].any()
+
+
+def test_a_part_that_lies_dark_all_night_is_still_known_when_the_lamp_comes_on():
+    night = pasted(PORCH, BLACK[:170, :220], 50, 20)
+    camera = knowing().show(3 * SETTLE_SECONDS, night, fps=0.05)
+    assert camera.doorway.reference.known.all()
+    assert camera.doubt(visit(PORCH, FACE), FACE) is None
+
+
+def test_a_lamp_may_bring_out_what_was_never_seen():
+    dusk = lit(pasted(PORCH, BLACK[:130, :190], 65, 45), 0.5)
+    assert knowing(dusk).doubt(visit(PORCH, FACE), FACE) is None
+    assert knowing(dusk).doubt(visit(STREET, FACE), FACE) is HIDDEN
+
+
+def test_lights_that_go_out_every_night_alarm_only_once():
+    camera = knowing().show(SETTLE_SECONDS + 20, BLACK, fps=0.2).show(5, PORCH)
+    assert camera.ever_covered
+    assert not camera.show(20, BLACK).doorway.covered
+
+
+def test_a_bare_wall_that_was_replaced_is_not_believed_again():
+    camera = knowing(WALL).show(SETTLE_SECONDS + 30, PORCH, fps=0.2)
+    assert camera.doubt(visit(PORCH, FACE), FACE) is None
+    assert camera.show(9, WALL).doubt(visit(WALL, FACE), FACE) is HIDDEN
+
+
+def test_a_gap_in_the_video_is_not_time_spent_watching():
+    camera = knowing().show(9, STREET)
+    camera.seconds += 3600
+    assert camera.show(9, STREET).doubt(visit(STREET, FACE), FACE) is HIDDEN
+
+
+def test_a_plain_halo_around_the_head_is_not_the_bare_wall():
+    halo = cv2.circle(np.zeros(WALL.shape[:2], np.uint8), (160, 110), 95, 1, cv2.FILLED)
+    picture = np.where(halo[..., None], WALL, STREET)
+    assert knowing(WALL).doubt(visit(picture, FACE), FACE) is HIDDEN
+
+
+def test_with_a_straight_edge_above_the_head_more_must_show_beside_it():
+    crowded = standing_in(PORCH, STREET, face_at(160, 130, 118), shoulders=0.6)
+    topped = cv2.line(crowded.copy(), (0, 25), (320, 25), (5, 5, 5), 3)
+    assert knowing().doubt(visit(crowded, FACE), FACE) is None
+    assert knowing().doubt(visit(topped, FACE), FACE) is HIDDEN

@@ -5,13 +5,14 @@ import numpy as np
 import pytest
 
 from benchmarks.liveness_scenes import CASTS, emptied, held_up, lead_in, lit, raised, shots
-from benchmarks.scenes import frames_of, granted, grey, noisy, watch
+from benchmarks.scenes import cropped, frames_of, granted, grey, noisy, pasted, watch
 from edge_runtime.bundle.archive import open_bundle
 from edge_runtime.bundle.networks import Network, Networks
 from edge_runtime.pipeline.parts import load_parts
 from edge_runtime.reasons import Reason
 from edge_runtime.vision.doorway import Doorway
 from edge_runtime.vision.liveness import Liveness, Sign
+from edge_runtime.vision.photo import find_in_photo
 from training.models import liveness_graphs
 
 
@@ -60,6 +61,7 @@ def test_a_cast_passes_no_print_and_stops_few_live_faces(liveness, stills, cast)
     assert share_live(prints) == 0
     assert share_live(live) >= 0.8
     assert all(sign.poor for sign in live if sign.log_odds <= 0)
+    assert any(sign.poor for sign in live)
 
 
 def test_a_blue_wall_does_not_warm_a_print_to_life(liveness, stills):
@@ -116,3 +118,14 @@ def test_a_resident_gets_in_and_a_perfect_picture_of_one_does_not(parts, clips, 
     for attack in picture, smaller, raised(doorway, picture, 4), lead_in(elsewhere, 15) + picture:
         visit = max(watch(parts, empty + attack, 5), key=lambda visit: visit.box[2])
         assert (visit.granted, visit.person, visit.reason) == (False, other, Reason.DOORWAY_HIDDEN)
+
+
+def test_a_printed_face_cannot_borrow_a_live_persons_surroundings(parts, liveness, stills):
+    held = []
+    for frame, faces in stills["print"]:
+        patch = cv2.resize(cropped(frame, faces[0], 1.2), (140, 180))
+        scene = pasted(stills["live"][11][0], patch, 15, 150)
+        found = [face for face in find_in_photo(parts.localizer, scene) if face.centre[0] < 170]
+        held += [(scene, found)] * bool(found)
+    assert len(held) > 9
+    assert share_live(signs(liveness, held, lambda frame, _: frame)) < 0.4
