@@ -4,7 +4,7 @@
 
 No clip shows an empty view, so each doorway is an earlier frame with its people painted out.
 Everybody is enrolled from their own clip, which makes their picture as dangerous as it can be.
-The doorway's thresholds were chosen on the set `tuned`, and have not seen the set `fresh`.
+The doorway's thresholds were chosen on the set `tuned`. `fresh` has other people and cameras.
 """
 
 import argparse
@@ -79,7 +79,8 @@ def _clip(localizer: Localizer, person: str, place: str, frames: list[Array]) ->
 def tuned(data: Path, localizer: Localizer) -> Footage:
     """NUAA, the clips of selfies/, and the talking heads before a bare wall."""
     clip = partial(_clip, localizer)
-    live, prints, phones = [], [], []
+    live, prints = [], []
+    phones: list[Clip] = []
     for path in sorted(data.glob("nuaa/live/*/*")):
         frames = frames_of(path)
         live += [
@@ -174,8 +175,9 @@ def _scenes(footage: Footage) -> dict[str, Iterator[Scene]]:
             yield doorway, raised(doorway, shown, steps) if steps else shown
 
     def cut_out() -> Iterator[Scene]:
+        nuaa = [doorway for place, doorway in doorways if place == "nuaa"]
         for index, clip in enumerate(footage.prints):
-            doorway = doorways[index % 26][1]
+            doorway = nuaa[index % len(nuaa)]
             yield doorway, [standing_in(doorway, f, faces[0], 0.9) for f, faces in clip.visit]
 
     def in_place(clips: Sequence[Clip]) -> Iterator[Scene]:

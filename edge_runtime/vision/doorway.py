@@ -27,11 +27,12 @@ COVERED_SECONDS = 5.0
 _FIRST_SECONDS = 0.45
 _FIRST_STEADY = 0.5
 _FIRST_LIT = 0.1
+# The most that its brightness may drift meanwhile, as a logarithm.
+_FIRST_DRIFT = 0.4
 # A knot in wood can pass for a face, but hardly with this confidence.
 _SURE_FACE = 0.8
-_FIRST_DRIFT = 0.4
-# A glance costs a fortieth of a study, which is made when a glance shows much change, and
-# otherwise only this often. A visit has its own work to do.
+# The view is glanced at, less often during a visit. It is studied, which costs far more, when that
+# share of a glance has changed by that many grey levels, and otherwise seldom.
 _GLANCE_SECONDS = 1.0
 _VISIT_GLANCE_SECONDS = 3.0
 _STUDY_SECONDS = 10.0
@@ -41,6 +42,7 @@ _GLANCE_CHANGED = 0.25
 _LONGEST_STEP_SECONDS = 60.0
 # An interruption, such as a passer-by, takes back this many times its length.
 _SETBACK = 2.0
+# The share of a cell's changed neighbours that must hold still with it.
 _MOSTLY = 0.75
 # Darkness is a cover, not dusk, if the view was this bright when it last showed.
 _BEFORE_BLACKOUT = 50.0
@@ -58,7 +60,9 @@ class Doorway:
         # Whether the view has been replaced as a whole.
         self.covered = False
         self._file = DoorwayFile(file) if file else None
-        self._given = self._visited = self._goes_dark = self._unsaved = False
+        self._given = self._unsaved = False
+        # Whether a visitor came before the first view, and whether it has ever been dark for long.
+        self._visited = self._goes_dark = False
         # The doorway that the present one replaced, which is believed again at once.
         self._former: Reference | None = None
         self._first: tuple[View, Array] | None = None
@@ -68,6 +72,7 @@ class Doorway:
         self._recent: deque[Face] = deque(maxlen=16)
         self._glance: Array | None = None
         self._level, self._faceless_at = 0.0, math.inf
+        # None while the doorway shows.
         self._hidden_for: float | None = None
         self._glanced_at = self._studied_at = self._saved_at = -math.inf
 
@@ -88,6 +93,7 @@ class Doorway:
 
     def observe(self, frame: Array, faces: Sequence[Face], seconds: float, near: float) -> None:
         """Take every frame, with the faces in it. One at least `near` pixels wide is a visitor."""
+        # A visitor who has just arrived is decided first.
         if faces and not self._faces and self.reference and self._hidden_for is None:
             self._glanced_at = max(
                 self._glanced_at, min(seconds, self._studied_at + _STUDY_SECONDS)

@@ -157,7 +157,7 @@ class Match:
         passable = inside & self.free & (self.unchanged | ~self._usable)
         count, regions = cv2.connectedComponents(passable.view(np.uint8), connectivity=4)
         anchored = np.bincount(regions[self._confirmed & inside], minlength=count) >= 3
-        visible &= anchored[regions]
+        visible &= np.take(anchored, regions.astype(np.intp))
         return visible
 
 

@@ -123,7 +123,7 @@ def _balance(background: Array) -> tuple[Array, bool]:
 
 def _smeared(image: Array, face: Face) -> bool:
     """Motion blurs one direction only, which leaves a picture's overall sharpness high."""
-    grey = cv2.cvtColor(_crop(image, face, 0.9), cv2.COLOR_BGR2GRAY).astype(np.float32)
+    grey: Array = cv2.cvtColor(_crop(image, face, 0.9), cv2.COLOR_BGR2GRAY).astype(np.float32)
     grey = cv2.GaussianBlur(grey, (3, 3), 0.6)
     return any(
         np.diff(lines, 2, axis=0).std() < _SMEARED * (lines[2:] - lines[:-2]).std()

@@ -107,8 +107,9 @@ def test_nor_does_a_doorway_that_shows_just_past_a_phone():
 
 def test_a_plain_background_counts_only_where_it_adjoins_the_doorway():
     porch, face = pasted(PORCH, WALL[:200, :220], 50, 20), face_at(160, 110, 32)
-    corners = np.array([(160, 20), (262, 120), (160, 220), (58, 120)])
-    outlined = cv2.polylines(porch.copy(), [corners], True, (20, 20, 20), 4)
+    star = np.exp(2j * np.pi * np.arange(12) / 12) * (92 + np.arange(12) % 2 * 20) + 160 + 115j
+    corners = np.int32(np.column_stack([star.real, star.imag]))
+    outlined = cv2.polylines(porch.copy(), [corners], True, (20, 20, 20), 3)
     assert knowing(porch).doubt(visit(porch, face), face) is None
     assert knowing(porch).doubt(visit(outlined, face), face) is HIDDEN
 
