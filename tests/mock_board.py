@@ -1,8 +1,8 @@
 """`facelatch-edge` on a pretend Pi: python -m tests.mock_board FOLDER ARGUMENTS...
 
 Each change of a pin is appended to FOLDER/pins. The clock is trusted while FOLDER/synchronized
-exists. Standard input takes "pin NUMBER LEVEL", "jump SECONDS", "record COUNT", and "disk full"
-or "disk free".
+exists. Standard input takes "pin NUMBER LEVEL", "wiegand D0 D1 BITS", "jump SECONDS",
+"record COUNT", and "disk full" or "disk free".
 """
 
 import gc
@@ -32,6 +32,10 @@ def main(folder, arguments):
                 match line.decode().split():
                     case "pin", number, level:
                         lgpio.apply(int(number), int(level))
+                    case "wiegand", *pins, bits:
+                        start = time.monotonic_ns()
+                        for index, bit in enumerate(bits):
+                            lgpio.pulse(int(pins[int(bit)]), start + index * 2_000_000)
                     case "jump", seconds:
                         time.time = lambda was=time.time, by=float(seconds): was() + by
                     case "record", count:

@@ -15,7 +15,7 @@ import struct
 import sys
 import time
 from contextlib import suppress
-from typing import Any
+from types import ModuleType
 
 LEASE = struct.Struct("d")
 READY = b"ready\n"
@@ -24,7 +24,7 @@ _WAKE_MARGIN_SECONDS = 0.05
 _LOCK_ATTEMPTS = 3
 
 
-def claim_locked(lgpio: Any, handle: int, pin: int, locked_level: int) -> None:
+def claim_locked(lgpio: ModuleType, handle: int, pin: int, locked_level: int) -> None:
     """The level is set with the claim. The pull holds it once the pin is an input again."""
     pull = lgpio.SET_PULL_UP if locked_level else lgpio.SET_PULL_DOWN
     lgpio.gpio_claim_output(handle, pin, locked_level, pull)
@@ -44,7 +44,7 @@ class _Waker:
         self._libc.timer_settime(self._timer, 0, once, None)
 
 
-def _follow_leases(lgpio: Any, handle: int, pin: int, locked_level: int) -> None:
+def _follow_leases(lgpio: ModuleType, handle: int, pin: int, locked_level: int) -> None:
     waker, until, unlocked = _Waker(), 0.0, False
     os.write(1, READY)
     while True:
@@ -60,7 +60,7 @@ def _follow_leases(lgpio: Any, handle: int, pin: int, locked_level: int) -> None
             (until,) = LEASE.unpack(message)
 
 
-def _lock(lgpio: Any, handle: int, pin: int, locked_level: int) -> None:
+def _lock(lgpio: ModuleType, handle: int, pin: int, locked_level: int) -> None:
     for _ in range(_LOCK_ATTEMPTS):
         with suppress(lgpio.error):
             lgpio.gpio_write(handle, pin, locked_level)

@@ -37,7 +37,13 @@ from firmware_config.provisioning.kit import (
 
 # As wired in docs/install.md. The Pi's own pull keeps each of these locked while it powers up.
 _RELAY_PINS = {"high": 17, "low": 5}
-_CA_FILES = {"mqtt": places.BROKER_CA, "camera": places.CAMERA_CA}
+# The settings that name a file on the desktop, and its name on the door.
+_CARRIED = {
+    ("mqtt", "ca_file"): places.BROKER_CA,
+    ("camera", "ca_file"): places.CAMERA_CA,
+    ("panel", "key_file"): places.PANEL_KEY,
+    ("osdp_reader", "key_file"): places.READER_KEY,
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -117,11 +123,12 @@ def _settings(
     table, extras = msgspec.to_builtins(settings), {}
     if settings.mqtt and not settings.mqtt.username:
         table["mqtt"] |= mosquitto.door_login(key, settings.name)._asdict()
-    for section, name in _CA_FILES.items():
-        if ca_file := table.get(section, {}).get("ca_file"):
-            folder = arguments.settings.parent if arguments.settings else Path()
-            extras[name] = _certificates(folder / Path(ca_file).expanduser())
-            table[section]["ca_file"] = str(places.SETTINGS_DIR / name)
+    folder = arguments.settings.parent if arguments.settings else Path()
+    for (section, setting), name in _CARRIED.items():
+        if named := table.get(section, {}).get(setting):
+            path = folder / Path(named).expanduser()
+            extras[name] = _certificates(path) if setting == "ca_file" else path.read_bytes()
+            table[section][setting] = str(places.SETTINGS_DIR / name)
     if host := arguments.time_server:
         if not re.fullmatch(r"[\w.:-]+", host, re.ASCII):
             raise FacelatchError(f"{host}: not a time server. Give its host name or address.")

@@ -54,11 +54,11 @@ if [ -f "$kit/door.toml" ]; then
         cp -p --backup=numbered "$etc/door.toml" "$etc/door.toml.before"
         echo "The kit's settings replace the door's, which are kept as $etc/door.toml.before."
     fi
-    for file in board trusted.pub update.key broker-ca.pem camera-ca.pem door.toml; do
+    for file in board trusted.pub update.key broker-ca.pem camera-ca.pem panel.key reader.key door.toml; do
         if [ -f "$kit/$file" ]; then install -g facelatch -m 0640 "$kit/$file" "$etc/$file"; fi
     done
     sync
-    rm -f "$kit/door.toml" "$kit/update.key"
+    rm -f "$kit/door.toml" "$kit/update.key" "$kit/panel.key" "$kit/reader.key"
 fi
 if [ -f "$kit/door.bundle" ]; then
     install -o facelatch -g facelatch -m 0640 "$kit/door.bundle" "$state/inbox/door.bundle"

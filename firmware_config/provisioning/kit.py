@@ -28,8 +28,14 @@ PATHS = {
     "update_key": str(places.SETTINGS_DIR / places.UPDATE_KEY),
     "state_dir": str(places.STATE_DIR),
 }
-_SECRET = {places.SETTINGS, places.UPDATE_KEY}
-_OPTIONAL = (places.BROKER_CA, places.CAMERA_CA, places.TIME_SERVER)
+_SECRET = {places.SETTINGS, places.UPDATE_KEY, places.PANEL_KEY, places.READER_KEY}
+_OPTIONAL = (
+    places.BROKER_CA,
+    places.CAMERA_CA,
+    places.PANEL_KEY,
+    places.READER_KEY,
+    places.TIME_SERVER,
+)
 _SETTINGS_HEADING = "# After a change, run: sudo systemctl restart facelatch\n"
 
 

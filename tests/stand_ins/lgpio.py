@@ -1,20 +1,21 @@
 """Stands in for lgpio. Like a Pi's, a pin has one owner and keeps its level when that one dies.
 
 Every process that has the same $PINS sees the same board, and appends each change of a pin to that
-file. $CHIPS lists the chips as NUMBER=LABEL. Tests call `apply` and `fail`.
+file. $CHIPS lists the chips as NUMBER=LABEL. Tests call `apply`, `fail` and `pulse`.
 """
 
 import fcntl
 import os
 
 SET_PULL_UP, SET_PULL_DOWN = 32, 64
+FALLING_EDGE = 2
 _LINES = 28
 # One byte for each pin in each of these tables.
 _LEVEL, _APPLIED, _FAILURES = 0, _LINES, 2 * _LINES
 _FOR_EVER = 255
 _PI_5 = "11=gpio-brcmstb@107d517c00,12=gpio-brcmstb@107d508500,15=pinctrl-rp1"
 
-_handles, _claims = {}, {}
+_handles, _claims, _callbacks = {}, {}, []
 
 
 class error(Exception):
@@ -30,6 +31,24 @@ def apply(pin, level):
 def fail(pin, times=_FOR_EVER):
     """Make the next reads and writes of a pin fail."""
     _store(_FAILURES, pin, times)
+
+
+def pulse(pin, nanoseconds):
+    """A falling edge at this time, for this process's callbacks."""
+    for listener in list(_callbacks):
+        if listener.pin == pin and (listener.handle, pin) in _claims:
+            listener.function(listener.handle, pin, 0, nanoseconds)
+
+
+class callback:
+    def __init__(self, handle, pin, edge, function):
+        assert edge == FALLING_EDGE
+        self.handle, self.pin, self.function = handle, pin, function
+        _callbacks.append(self)
+
+    def cancel(self):
+        if self in _callbacks:
+            _callbacks.remove(self)
 
 
 def gpiochip_open(number):
@@ -55,6 +74,10 @@ def gpio_claim_input(handle, pin, flags=0):
     _claim(handle, pin)
     if flags and not _load(_APPLIED, pin):
         _change(pin, int(flags == SET_PULL_UP))
+
+
+def gpio_claim_alert(handle, pin, edge, flags=0):
+    gpio_claim_input(handle, pin, flags)
 
 
 def gpio_claim_output(handle, pin, level=0, flags=0):
