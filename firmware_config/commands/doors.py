@@ -74,7 +74,10 @@ def show(found: Survey, broker: str, *, as_json: bool = False, must_confirm: boo
         raise FacelatchError("there is no update to wait for. Flash one, or name it with --bundle.")
     if not found.confirmed:
         behind = ", ".join(repr(door.label) for door in found.unconfirmed)
-        unpublished = " It is not on the broker: flash it, or name another with --bundle."
+        unpublished = (
+            " It is not on the broker: flash it (after a restore, train first), "
+            "or name another with --bundle."
+        )
         raise FacelatchError(
             f"bundle {serial} is not confirmed by {behind}."
             + (unpublished if found.published != found.version else "")

@@ -179,6 +179,8 @@ def test_no_confirmed_removal_is_undone(tmp_path, made_up_faces, broker, monkeyp
             first.run("catch-up", source, "--bundle", first.bundle)
         for door in doors.running.values():
             catch_up(first.key, door.store.active.bundle, bundle=first.bundle)
+        # A restoration may still wait for a bundle.
+        first.do("lockdown", "--lift", "--bundle", first.bundle)
         first.do("flash", first.bundle, doors.address).do("doors", doors.address, "--wait")
         assert not any(
             door.admits(face) for door in doors.running.values() for face in life.confirmed
