@@ -36,6 +36,7 @@ from edge_runtime.settings.camera import CameraSettings
 from edge_runtime.settings.model import Settings
 from edge_runtime.settings.outputs import MqttSettings
 from edge_runtime.updates.receiver import Receiver
+from edge_runtime.updates.status import INBOX
 from edge_runtime.updates.store import BundleStore
 from export.history.trainings import Training, remember_training
 from export.keys import load_signing_key, update_key_text
@@ -78,13 +79,16 @@ class Fleet:
 
     def switch_on(self, name: str, stack: ExitStack) -> BundleStore[Parts]:
         state = self.folder / name
-        state.mkdir(exist_ok=True)
+        if not state.exists():
+            # As a provisioned door gets its first bundle.
+            (state / INBOX).mkdir(parents=True)
+            (state / INBOX / self._first.name).hardlink_to(self._first)
         settings = Settings(name, "", "", str(state), CameraSettings("none"), mqtt=self.broker)
         journal = Journal(state, name, settings.log, ["mqtt"], lambda: True)
         stack.callback(journal.close)
         store = BundleStore(
             state,
-            self._first,
+            state / "door.bundle",
             self._signing_key.public_key(),
             MemoryBudget(1024, "int8"),
             partial(tested_parts, networks=self._networks),

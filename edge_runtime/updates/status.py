@@ -67,7 +67,3 @@ def require_follows(label: object, manifest: Manifest, held: Version) -> None:
         "there, and would undo its changes. Flash the newest bundle or, if another desktop signed "
         "that one, run 'facelatch catch-up' first."
     )
-
-
-def serial_text(serial: int) -> str:
-    return str(serial)

@@ -16,6 +16,8 @@ from training.stages import METHODS, Choices
 from training.terminal import progress_bar
 from training.train import DEFAULT_FALSE_ACCEPT, train
 
+_HARD_NAMED = 20
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
@@ -74,6 +76,11 @@ def run(arguments: argparse.Namespace) -> int:
         say(f"Budget: {one_in(calibration.false_accept)} stranger visits. {calibration.basis}")
     for note in trained.changes + trained.notes:
         say(note)
+    hard = list(trained.calibrated.hard.items())
+    for name, advice in hard[:_HARD_NAMED]:
+        say(f"{name} will be hard to recognize. {advice}")
+    if more := len(hard[_HARD_NAMED:]):
+        say(f"{more} more will be hard to recognize; --report lists them.")
     made = "a new key, " * is_new
     say(f"Signed with {made}{key}. Back it up: your doors take bundles from no other key.")
     if arguments.report:

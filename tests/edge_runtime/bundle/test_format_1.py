@@ -33,7 +33,7 @@ def test_it_still_recognizes(bundle):
     drawing = cv2.imread(str(FOLDER / "drawing.png"))
     face = Face(np.array([20, 10, 72, 96], np.float32), STANDARD_LANDMARKS, 1)
     reading, ranking = parts.method.read(drawing, face), parts.new_ranking()
-    ranking.update(drawing, face, reading)
+    ranking.add(parts.new_ranking.frame_posterior(drawing, face, reading))
     assert parts.names[ranking.posterior.argmax()] == "Zoë"
     assert parts.thresholds.decades(reading.match)[0] > 0
 
