@@ -34,6 +34,8 @@ class _Waker:
     """A kernel timer that sends SIGCONT, in case this process is stopped along with the door."""
 
     def __init__(self) -> None:
+        # Without a handler, the kernel would resume a wait with all the time that it had left.
+        signal.signal(signal.SIGCONT, lambda *_: None)
         self._libc, self._timer = ctypes.CDLL(None, use_errno=True), ctypes.c_void_p()
         event = struct.pack("Pii", 0, signal.SIGCONT, _SIGEV_SIGNAL).ljust(64, b"\0")
         if self._libc.timer_create(time.CLOCK_MONOTONIC, event, ctypes.byref(self._timer)):

@@ -3,6 +3,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 from contextlib import closing, suppress
 from pathlib import Path
@@ -134,11 +135,20 @@ def test_an_input_that_fails_locks_the_door_and_is_reported(lgpio):
 
 
 def test_a_fault_in_the_door_s_thread_locks(lgpio, monkeypatch):
-    with unlocked_door() as door:
+    with unlocked_door(light_pin=LIGHT) as door:
         monkeypatch.setattr(door.state, "sense", None)
-        wait_for(lambda: history() == [1, 0])
+        wait_for(lambda: history() == history(LIGHT) == [1, 0])
         with pytest.raises(TypeError):
             door.require_working()
+
+
+def test_closing_does_not_wait_for_a_frozen_guard(lgpio):
+    pins = Pins(DoorSettings(RELAY, "high"))
+    os.kill(guard_of(os.getpid()), signal.SIGSTOP)
+    lgpio.apply(RELAY, 1)
+    closer = threading.Thread(target=pins.close, daemon=True)
+    closer.start()
+    wait_for(lambda: history() == [1, 0] and not closer.is_alive())
 
 
 def test_the_door_locks_when_the_guard_is_killed(lgpio):
