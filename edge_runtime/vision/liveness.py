@@ -25,7 +25,7 @@ _PIXELS = 80
 # Beyond these log-odds no further opinion is worth its time. Between them the opinions are
 # averaged, and this much is taken off.
 _SURELY_FAKE, _SURELY_LIVE = -3.0, 4.0
-_CAUTION = 0.75
+_CAUTION, _DEGRADED_CAUTION = 1.25, 0.75
 # A print cut close to the face borrows its surroundings, but still fails in a tighter crop. That
 # crop misses a screen's edges, so it has a veto, but only so much say in favour.
 _TIGHT_CROP = 1.5
@@ -97,7 +97,8 @@ class Liveness:
         # Blur and noise fill a tight crop, and lower a live face's score there.
         degraded = dim or quality.flaw is not None or _smeared(image, face)
         limit = tight + _TIGHT_ALLOWANCE * (2 if degraded else 1)
-        return Sign(min(fmean(opinions) - _CAUTION, limit), degraded or cast)
+        mean = fmean(opinions) - (_DEGRADED_CAUTION if degraded else _CAUTION)
+        return Sign(min(mean, limit), degraded or cast)
 
     def log_odds(self, image: Array, face: Face) -> float:
         """The networks' sum on the picture as it is, to test that they run."""
