@@ -8,6 +8,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+from edge_runtime.bundle.roster import Permit, Requirement, Rules
 from edge_runtime.errors import FacelatchError
 from edge_runtime.log.review import read_events
 from tests.brokers import wait_for
@@ -15,6 +16,12 @@ from tests.doorways import remember
 
 ROOT = Path(__file__).parents[1]
 RELAY, BUTTON, SENSOR, LIGHT = 17, 22, 23, 24
+
+
+def asking(factors):
+    """Rules that let everybody in at any door, with these factors."""
+    everyone = Permit((), ("*",), everyone=True)
+    return Rules("UTC", (everyone,), requirements=(Requirement(("*",), factors),))
 
 
 class Installation:

@@ -3,17 +3,20 @@
 import argparse
 import signal
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from edge_runtime.bundle.keys import load_public_key
 from edge_runtime.checks import capacity, view, wiring
 from edge_runtime.checks.doorway import check_doorway, doorway_to_check
 from edge_runtime.checks.finding import Finding
+from edge_runtime.checks.readers import check_panel, check_readers
 from edge_runtime.command_line import printable, say
 from edge_runtime.errors import FacelatchError
 from edge_runtime.host.system import claim_state
 from edge_runtime.host.tuning import door_networks
 from edge_runtime.pipeline.parts import Parts
+from edge_runtime.readers.fitted import Readers
 from edge_runtime.service.loop import tested_parts
 from edge_runtime.settings.file import add_config_argument, load_settings
 from edge_runtime.settings.model import Settings
@@ -28,6 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--seconds", type=float, default=5, help="how long to watch (default: %(default)s)")
     add("--snapshot", type=Path, metavar="FILE", help="save an annotated .jpg or .png")
     add("--new-doorway", action="store_true", help="forget the doorway, and learn it again")
+    add("--pair-reader", action="store_true", help="give the key to a new OSDP reader")
     add("--pulse", action="store_true", help="unlock the door for up to a second")
 
 
@@ -46,7 +50,8 @@ def run(arguments: argparse.Namespace) -> int:
     with claim_state(Path(settings.state_dir)):
         report.add("relay", wiring.check_relay(settings, pulse=arguments.pulse))
         active = _check_bundle(settings, report)
-        _check_view(settings, active, arguments, report)
+        with _trying_readers(settings, active, arguments.pair_reader, report):
+            _check_view(settings, active, arguments, report)
         report.add("broker", wiring.check_broker(settings))
         report.add("serial", wiring.check_serial(settings))
         report.add("clock", wiring.check_clock(settings, active.roster if active else None))
@@ -86,6 +91,27 @@ def _check_bundle(settings: Settings, report: _Report) -> Active[Parts] | None:
     report.add("bundle", capacity.check_bundle(settings, active))
     report.add("networks", capacity.check_networks(settings, bundle))
     return active
+
+
+@contextmanager
+def _trying_readers(
+    settings: Settings, active: Active[Parts] | None, pair: bool, report: _Report
+) -> Iterator[None]:
+    """They run while the camera is watched, so that the installer can show them a card."""
+    access, readers = active.roster.access(settings.name) if active else None, None
+    try:
+        readers = Readers(
+            settings, lambda: access.card_format if access else 26, lambda *_, **__: None, pair
+        )
+    except FacelatchError as error:
+        report.add("reader", [Finding("FAIL", str(error))])
+    if readers and readers.readers:
+        say("Show each reader a card, or type a PIN and #.")
+    yield
+    if readers:
+        report.add("reader", check_readers(readers, access))
+        report.add("panel", check_panel(readers))
+        readers.close()
 
 
 def _check_view(

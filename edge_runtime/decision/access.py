@@ -57,9 +57,9 @@ class Access:
         return bool(self._schedules)
 
     @property
-    def factors_used(self) -> frozenset[str]:
-        """Which of "face", "card" and "pin" count here at some hour."""
-        return Factors.FACE.named.union(*(rule.factors.named for rule in self._requirements))
+    def needs_reader(self) -> bool:
+        """Whether at some hour a face is not enough."""
+        return not all(rule.factors.met_by({"face"}) for rule in self._requirements)
 
     @cached_property
     def needs_clock(self) -> bool:

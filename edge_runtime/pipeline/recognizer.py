@@ -20,7 +20,7 @@ from edge_runtime.vision.doorstep import Approach, Doorstep
 from edge_runtime.vision.doorway import Doorway
 from edge_runtime.vision.face import Face
 from edge_runtime.vision.liveness import Sign
-from edge_runtime.vision.quality import READABLE, assess, is_facing
+from edge_runtime.vision.quality import READABLE, Quality, assess, is_facing
 from edge_runtime.vision.tracker import Located, Tracker
 
 # Shares of the least width of a face at the door: a step back from it, and the smallest followed.
@@ -151,18 +151,24 @@ class Recognizer:
     def _look(self, frame: Array, track: int, face: Face) -> Look | None:
         """None for a picture so poor that it would match other poor ones."""
         self._followed[track].glimpse = Glimpse(frame, face)
-        if assess(frame, face).short_of(READABLE):
+        if (quality := assess(frame, face)).short_of(READABLE):
             return None
         reading = self._parts.method.read(frame, face)
         if not reading.clear:
             return None
         posterior = partial(self._parts.new_ranking.frame_posterior, frame, face, reading)
         portrait = _portrait(frame, face) if self._options.portraits else None
-        return Look(track, reading, posterior, partial(self._sign_of_life, frame, face), portrait)
+        return Look(
+            track, reading, posterior, partial(self._sign_of_life, frame, face, quality), portrait
+        )
 
-    def _sign_of_life(self, frame: Array, face: Face) -> Sign | Reason:
+    def _sign_of_life(self, frame: Array, face: Face, quality: Quality) -> Sign | Reason:
         liveness = self._parts.liveness
-        return liveness.sign(frame, face, self.doorway) if liveness else Reason.NO_LIVENESS_MODEL
+        return (
+            liveness.sign(frame, face, self.doorway, quality)
+            if liveness
+            else Reason.NO_LIVENESS_MODEL
+        )
 
     def _marked(self, visit: Visit) -> Visit:
         checked = self.doorway.known or self.doorway.live

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import cv2
 
@@ -35,6 +36,9 @@ from edge_runtime.service.monitor import Monitor
 from edge_runtime.settings.model import Settings
 from edge_runtime.updates.store import BundleStore, Outcome
 
+if TYPE_CHECKING:
+    from edge_runtime.readers.fitted import Readers
+
 _POLL_SECONDS = 0.5
 # How long an output may make no progress before its events are left for the next run.
 _PATIENCE_AFTER_RECORDING = 15.0
@@ -55,6 +59,7 @@ class Service:
         self._settings = settings
         self._journal = journal
         self._clock = clock
+        self._readers: Readers | None = None
         self._door = door
         # Held back until a bundle has loaded, lest a door that cannot start fill its log by trying.
         self._early_news: list[tuple[Outcome, str]] | None = []
@@ -100,6 +105,7 @@ class Service:
         self._keeper.follow_rules()
         with ExitStack() as stack:
             outboxes = self._start_outputs(stack)
+            self._start_readers(stack)
             self._start_polling_bundles(stack)
             spare_mib = settings.recognition.spare_mib(self._store.active.bundle.manifest)
             feed = open_feed(settings.camera, spare_mib)
@@ -121,6 +127,8 @@ class Service:
             if self._keeper.follow_bundle():
                 self._monitor.note_bundle()
             self._keeper.follow_rules()
+            if self._readers:
+                self._keeper.present(self._readers.reads.take())
             if frame is not None:
                 self._keeper.see(frame)
                 feed.set_idle(not self._keeper.sees_faces)
@@ -132,9 +140,7 @@ class Service:
             elif feed.ended:
                 if feed.fault:
                     raise FacelatchError(feed.fault)
-                if self._keeper.mode.stands_open or not (
-                    self._door and self._door.state.unlocked(now)
-                ):
+                if not self._is_busy(now):
                     return
                 time.sleep(0.05)
             if now - polled_at >= _POLL_SECONDS:
@@ -145,6 +151,8 @@ class Service:
         self._monitor.poll(feed.decoding_mib)
         if feed.live:
             self._journal.faults.update("camera", feed.fault)
+        if self._readers:
+            self._readers.report(self._journal.faults)
         if self._door:
             self._door.require_working()
         system.require_free_descriptors()
@@ -190,6 +198,25 @@ class Service:
         terminal = Outbox(journal, "terminal")
         start_printing(terminal, every_event=is_recording(str(settings.camera.source)))
         return [terminal, *(output.outbox for output in outputs)]
+
+    def _start_readers(self, stack: ExitStack) -> None:
+        if self._settings.has_reader or self._settings.panel:
+            from edge_runtime.readers.fitted import Readers
+
+            keeper = self._keeper
+            self._readers = Readers(
+                self._settings, lambda: keeper.rules.access.card_format, self._journal.record
+            )
+            stack.callback(self._readers.close)
+            keeper.listeners.append(self._readers.answer)
+
+    def _is_busy(self, now: float) -> bool:
+        """Whether the last grant is still under way."""
+        panel = self._readers.panel if self._readers else None
+        unlocked = (
+            self._door and self._door.state.unlocked(now) and not self._keeper.mode.stands_open
+        )
+        return bool(unlocked or (panel and panel.busy))
 
     def _start_polling_bundles(self, stack: ExitStack) -> None:
         """In a thread, because the door must go on working while a new bundle loads."""

@@ -25,8 +25,11 @@ def bundle_trouble(active: Active[Parts], settings: Settings) -> str | None:
     """Why a bundle that loads would still not let the right people in."""
     if active.roster.doubt:
         return active.roster.doubt
-    if not active.roster.access(settings.name).has_rule:
+    access = active.roster.access(settings.name)
+    if not access.has_rule:
         return f"no rule names the door {settings.name}. Correct its name or the rules."
+    if access.needs_reader and not settings.has_reader:
+        return "its rules ask for a card or a PIN, and the door's settings name no reader. Add one."
     if not active.bundle.recipe.calibration.grants:
         return "its false-accept budget is not backed by data, so it never grants. Train again."
     if settings.recognition.liveness and active.loaded.liveness is None:

@@ -15,9 +15,11 @@ from msgspec.structs import fields, replace
 from edge_runtime.errors import FacelatchError
 from edge_runtime.settings.camera import PI_CAMERA
 from edge_runtime.settings.model import Settings
+from edge_runtime.settings.readers import OsdpSettings
 from edge_runtime.settings.section import Section
 
 DEFAULT_PATH = Path("/etc/facelatch/door.toml")
+_DEVICES = ("port", "device", "keypad")
 _SECRETS = {"password", "source", "username"}
 
 
@@ -114,10 +116,20 @@ def _advice(key: str, section: type[Section]) -> str:
 
 def _conflicts(settings: Settings) -> Iterator[str]:
     yield from settings.camera.conflicts()
-    users: dict[int, str] = {}
-    for name, pin in settings.door.pins.items() if settings.door else ():
-        if users.setdefault(pin, name) != name:
-            yield f"[door] {users[pin]} and {name} are both {pin}. Give each a pin of its own."
+    users: dict[int | str, str] = {}
+    for field in fields(settings):
+        section = getattr(settings, field.name)
+        wires: dict[str, int | str] = dict(getattr(section, "pins", {}))
+        wires |= {
+            key: getattr(section, key)
+            for key in _DEVICES
+            if isinstance(getattr(section, key, None), str)
+        }
+        for key, wire in wires.items():
+            if users.setdefault(wire, name := f"[{field.name}] {key}") != name:
+                yield f"{users[wire]} and {name} are both {wire}. Give each one of its own."
+    if (usb := settings.usb_reader) and not (usb.device or usb.keypad):
+        yield "[usb_reader] names no device and no keypad. Add one from /dev/input/by-id."
     if (door := settings.door) and door.relay_active == "high" and door.relay_pin in (2, 3):
         yield (
             f"[door] the board pulls GPIO {door.relay_pin} high, which would unlock whenever "
@@ -134,6 +146,9 @@ def _anchored(settings: Settings, folder: Path) -> Settings:
     def anchor(path: str) -> str:
         return str(folder / os.path.expanduser(path))  # noqa: PTH111 (Path's version can raise)
 
+    def with_key(link: OsdpSettings | None) -> OsdpSettings | None:
+        return link and replace(link, key_file=anchor(link.key_file))
+
     source = str(settings.camera.source)
     if source.isascii() and source.isdecimal() and not (folder / source).exists():
         source = f"/dev/video{source}"
@@ -147,5 +162,7 @@ def _anchored(settings: Settings, folder: Path) -> Settings:
         state_dir=anchor(settings.state_dir),
         update_key=settings.update_key and anchor(settings.update_key),
         camera=replace(camera, source=source, ca_file=camera.ca_file and anchor(camera.ca_file)),
+        osdp_reader=with_key(settings.osdp_reader),
+        panel=with_key(settings.panel),
         mqtt=mqtt and replace(mqtt, ca_file=mqtt.ca_file and anchor(mqtt.ca_file)),
     )

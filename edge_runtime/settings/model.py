@@ -10,6 +10,7 @@ from edge_runtime.bundle.memory import MemoryBudget
 from edge_runtime.settings.camera import CameraSettings
 from edge_runtime.settings.door import DoorSettings
 from edge_runtime.settings.outputs import LogSettings, MqttSettings, SerialSettings
+from edge_runtime.settings.readers import OsdpSettings, UsbReaderSettings, WiegandSettings
 from edge_runtime.settings.section import Section, Switch, Text
 
 DEFAULT_MEMORY_MIB = 128
@@ -67,5 +68,13 @@ class Settings(Section, frozen=True):
     door: DoorSettings | None = None
     mqtt: MqttSettings | None = None
     serial: SerialSettings | None = None
+    osdp_reader: OsdpSettings | None = None
+    wiegand: WiegandSettings | None = None
+    usb_reader: UsbReaderSettings | None = None
+    panel: OsdpSettings | None = None
     log: LogSettings = LogSettings()
     clock: ClockSettings = ClockSettings()
+
+    @property
+    def has_reader(self) -> bool:
+        return bool(self.osdp_reader or self.wiegand or self.usb_reader)

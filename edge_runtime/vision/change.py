@@ -18,7 +18,7 @@ _FACE_CELLS = 16
 # Movement is the change that shifting parts of the face explains, in squared grey levels. By
 # chance they also explain up to this share of sensor and codec noise.
 _LEAST_MOVEMENT = 0.2
-_NOISE_EXPLAINED = 0.08
+_NOISE_EXPLAINED = 0.04
 _SAME_APPEARANCE = 0.75
 # A template is found within this many cells of its place, if it correlates this well.
 _TEMPLATE_CELLS = 20

@@ -46,13 +46,13 @@ def visits(data, models, tmp_path_factory):
 def amend(door, nuaa_site):
     """Flash the door a newer bundle, in which one person's record has these fields."""
 
-    def flash(name, /, **fields):
+    def flash(name, rules=None, /, **fields):
         bundle = open_bundle(nuaa_site.bundle)
         people = tuple(
             msgspec.structs.replace(person, **fields) if person.name == name else person
             for person in bundle.recipe.people
         )
-        recipe = msgspec.structs.replace(bundle.recipe, people=people)
+        recipe = msgspec.structs.replace(bundle.recipe, people=people, rules=rules)
         changed = dataclasses.replace(bundle, recipe=recipe)
         return write_bundle(door.folder / "door.bundle", changed, nuaa_site.key).manifest.serial
 

@@ -169,8 +169,8 @@ def test_a_door_asks_for_all_that_applies_to_it():
         *("face or card", "face and pin", "face and pin", "face and card and pin")
     ]
     assert access.needs_clock
-    assert access.factors_used == {"face", "card", "pin"}
-    assert (FRONT.factors(None), FRONT.factors_used) == (Factors.FACE, {"face"})
+    assert access.needs_reader
+    assert (FRONT.factors(None), FRONT.needs_reader) == (Factors.FACE, False)
     always = asking(Requirement(("*",), Factors.FACE_OR_CARD))
     assert (always.factors(None), always.needs_clock) == (Factors.FACE_OR_CARD, False)
 

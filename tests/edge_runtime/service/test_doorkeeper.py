@@ -14,7 +14,6 @@ from edge_runtime.bundle.roster import (
     Factors,
     Permit,
     Person,
-    Requirement,
     Rules,
     Span,
     UnlockSchedule,
@@ -28,6 +27,7 @@ from edge_runtime.pipeline.parts import load_parts
 from edge_runtime.reasons import Reason
 from edge_runtime.service.doorkeeper import Doorkeeper
 from edge_runtime.settings.file import check_settings
+from tests.installations import asking
 
 ANYONE = (Permit((), ("*",), everyone=True),)
 ALL_WEEK = (Span(tuple(range(7)), 0, 24 * 60),)
@@ -37,10 +37,6 @@ SETTINGS = {
     "recognition": {"liveness": False},
     "door": {"relay_pin": 17, "relay_active": "high"},
 }
-
-
-def asking(factors):
-    return Rules("UTC", ANYONE, requirements=(Requirement(("*",), factors),))
 
 
 class Bench:

@@ -1,0 +1,113 @@
+"""One OSDP line with its secure channel, from either end."""
+
+import time
+from abc import abstractmethod
+from contextlib import suppress
+from pathlib import Path
+
+import osdp
+import serial
+
+from edge_runtime.door.gpio import serial_device
+from edge_runtime.errors import FacelatchError
+from edge_runtime.readers.device import Device
+from edge_runtime.settings.readers import OsdpSettings
+
+# libosdp must be served at least every 50 ms.
+TICK_SECONDS = 0.02
+_KEY_BYTES = 16
+# The standard's installation key, which everybody knows.
+_DEFAULT_KEY = bytes(range(0x30, 0x40))
+_CONNECT_SECONDS = 5.0
+
+
+def read_key(path: str) -> bytes:
+    advice = "It must hold 32 hexadecimal digits, such as from: openssl rand -hex 16"
+    try:
+        key = bytes.fromhex(Path(path).read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise FacelatchError(f"{path}: {error.strerror}. {advice}") from error
+    except ValueError:
+        key = b""
+    if len(key) != _KEY_BYTES or key == _DEFAULT_KEY or len(set(key)) == 1:
+        raise FacelatchError(f"{path}: not a key, or not a secret one. {advice}")
+    return key
+
+
+class Wire(osdp.Channel):
+    """libosdp swallows what its callbacks raise, so the error is kept for its caller."""
+
+    def __init__(self, port: serial.Serial) -> None:
+        self.error: Exception | None = None
+        # The last packet written, one that must not be written again, and whether it was asked for.
+        self.last = self.withheld = b""
+        self.was_withheld = False
+        self._port = port
+
+    def read(self, max_bytes: int) -> bytes:
+        try:
+            return bytes(self._port.read(max_bytes))
+        except OSError as error:
+            self.error = error
+            return b""
+
+    def write(self, buf: bytes) -> int:
+        self.last = bytes(buf)
+        if self.last == self.withheld:
+            self.was_withheld = True
+            return len(buf)
+        try:
+            return int(self._port.write(buf))
+        except OSError as error:
+            self.error = error
+            return len(buf)
+
+    def flush(self) -> None:
+        with suppress(OSError):
+            self._port.read(4096)
+
+
+class OsdpLink(Device):
+    """Serves libosdp from its own thread, so that nothing is sent between a check and a tick."""
+
+    def __init__(self, settings: OsdpSettings, peer: str) -> None:
+        super().__init__(f"{settings.port}, OSDP {peer} at address {settings.address}")
+        self._settings = settings
+        self._key = read_key(settings.key_file)
+        self._flags = [osdp.LibFlag.EnforceSecure]
+        self._secure_at = time.monotonic()
+        # Its messages would repeat our fault many times a second.
+        osdp.set_log_handler(lambda *_: None)
+
+    @abstractmethod
+    def _open(self, info: osdp.PDInfo) -> None:
+        """Begin a session."""
+
+    @abstractmethod
+    def _tick(self) -> bool:
+        """Serve the line once, and set `ready`. False ends the session."""
+
+    def _serve(self) -> None:
+        settings = self._settings
+        device = serial_device(settings.port)
+        with serial.Serial(
+            device, settings.baud, timeout=0, write_timeout=1, exclusive=True
+        ) as port:
+            wire = self._wire = Wire(port)
+            info = osdp.PDInfo(
+                settings.address, wire, self._key, flags=self._flags, baud_rate=settings.baud
+            )
+            self._open(info)
+            while not self._stopping.wait(TICK_SECONDS) and self._tick():
+                if wire.error:
+                    raise wire.error
+                self._note_fault()
+
+    def _note_fault(self) -> None:
+        if self.ready:
+            self._secure_at, self.fault = time.monotonic(), None
+        elif time.monotonic() - self._secure_at > _CONNECT_SECONDS:
+            self.fault = (
+                f"{self.label}: no secure channel. Check the cable, and that both ends have the "
+                "same address, baud rate and key."
+            )
