@@ -35,6 +35,8 @@ class Shown:
     still: bool = False
     clear: bool = True
     place: int = 0
+    # The dot product of its signature with that of `who`.
+    likeness: float = 1
 
     def but(self, **changes):
         return replace(self, **changes)
@@ -47,7 +49,9 @@ class Shown:
         scores = self.scores or {self.who: 0.75}
         match = np.array([scores.get(name, 0.05) for name in NAMES])
         signature = np.random.default_rng(zlib.crc32(self.who.encode())).standard_normal(512)
-        return Reading(match[None], match, unit(signature))
+        other = np.random.default_rng(0).standard_normal(512)
+        mixed = self.likeness * unit(signature) + (1 - self.likeness**2) ** 0.5 * unit(other)
+        return Reading(match[None], match, unit(mixed))
 
 
 ANN, BO, STRANGER = Shown("ann"), Shown("bo"), Shown("stranger")
@@ -63,6 +67,7 @@ class Stage:
     """`refusals` and `signs_asked` may be changed and read as a scene goes on."""
 
     def __init__(self, needs_life=True, never_grants=None, **more):
+        self.looks = 0
         self.refusals, self.signs_asked, self.visits, self.frame = {}, [], [], 0
         self.criteria = Criteria(
             NAMES,
@@ -85,10 +90,16 @@ class Stage:
 
     def step(self, tracks):
         """One frame. `tracks` maps a track's number to what is shown in it."""
-        sightings = [self._sighting(track, shown) for track, shown in tracks.items()]
+        # As the tracker does, it follows a resting face only now and then.
+        resting = self.owner.resting(self.seconds) if self.frame % 2 else ()
+        sightings = [
+            self._sighting(track, shown)
+            for track, shown in tracks.items()
+            if track not in resting or shown.changed or shown.interrupted
+        ]
         visits = list(self.owner.see(sightings, self.seconds))
         for track in self.owner.due():
-            shown = tracks[track]
+            shown, self.looks = tracks[track], self.looks + 1
             sign = lambda shown=shown: self.signs_asked.append(shown.who) or shown.sign  # noqa: E731
             if shown.clear:
                 visits += self.owner.weigh(Look(track, shown.reading(), None, sign))

@@ -53,6 +53,18 @@ def test_a_near_miss_names_the_likely_resident_and_a_stranger_names_nobody():
     assert (stranger.reason, stranger.likely, stranger.margin) == (Reason.UNKNOWN, None, None)
 
 
+def test_one_lucky_look_is_no_near_miss():
+    frames = [ANN.but(scores={"ann": 0.44}), *[ANN.but(scores={"ann": 0.1})] * 3]
+    assert Stage().play(frames).endings() == [(None, "unknown")]
+    assert Stage().play(frames[:1]).endings() == [(None, "too_brief")]
+    assert Stage().play(frames[1:2]).endings() == [(None, "unknown")]
+
+
+def test_without_liveness_no_sign_is_asked_and_a_still_picture_will_do():
+    stage = Stage(needs_life=False).show(1, ANN.but(sign=FAKE, still=True))
+    assert (stage.granted, stage.signs_asked) == (["ann"], [])
+
+
 def test_look_alikes_get_in_unnamed_only_if_both_may():
     stage = Stage().show(1, CY)
     assert (stage.granted, stage.endings()) == ([None], [(None, "lookalike")])

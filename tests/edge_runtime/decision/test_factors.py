@@ -23,6 +23,7 @@ class QuickAccess(Access):
     """A PIN is its owner's name, which spares these tests the slow hash."""
 
     def pin_matches(self, name, pin):
+        self.checks = getattr(self, "checks", 0) + 1
         return pin == name
 
 
@@ -40,7 +41,7 @@ class Door(Stage):
         super().__init__(credentials=self.credentials)
 
     def permission(self, name):
-        return self.rules.refusal(name)
+        return super().permission(name) or self.rules.refusal(name)
 
     def switch(self, rules):
         self.rules = rules
@@ -101,6 +102,67 @@ def test_a_card_is_checked_against_its_own_holders_threshold():
 def test_a_face_that_turns_out_to_be_a_picture_no_longer_waits_for_its_card():
     door = Door(Factors.FACE_AND_CARD).show(0.2, ANN).play([ANN.but(sign=FAKE)] * 2)
     assert not door.card("ann").granted
+
+
+def test_a_stranger_with_a_card_cannot_finish_the_visit_of_a_face_that_has_gone():
+    door = Door(Factors.FACE)
+    door.refusals["ann"] = Reason.STALE_FRAME
+    door.show(1, ANN).refusals.clear()
+    assert not door.show(1).card("bo").pin("bo").granted
+
+
+def test_a_pin_is_checked_once_for_each_face_and_only_where_it_is_asked_for():
+    door = Door(Factors.FACE_AND_PIN).show(1, BO, ANN.but(place=1)).pin("ann").show(3, BO, ANN)
+    assert (door.endings(), door.rules.access.checks) == (
+        [("ann", "recognized"), ("bo", "needs_pin")],
+        2,
+    )
+    assert not hasattr(Door(Factors.FACE_AND_CARD).pin("ann").show(1, ANN).rules.access, "checks")
+
+
+def test_a_pin_counts_once_and_for_its_owner_alone():
+    door = Door(Factors.FACE_AND_PIN).pin("ann").show(0.5, ANN).show(2.5).show(1, ANN, track=2)
+    assert door.granted == ["ann"]
+    door = Door(Factors.FACE_AND_PIN)
+    door.refusals["ann"] = Reason.STALE_FRAME
+    assert not door.pin("ann").show(0.5, ANN).show(1, ANN, BO).granted
+
+
+def test_a_pin_opens_only_for_its_own_last_seconds_and_is_never_taken_for_a_card():
+    door = Door(Factors.FACE_AND_PIN).pin("ann")
+    door.frame += 70
+    assert not door.show(1, ANN).granted
+    assert Door(Factors.FACE_OR_CARD).pin("card of ann").show(9).visits == []
+
+
+def test_a_refused_holder_is_told_at_once_and_a_lone_card_when_it_lapses():
+    door = Door(Factors.FACE_AND_CARD).switch(door_rules(Factors.FACE_AND_CARD, lockdown=True))
+    assert [visit.reason for visit in door.card("ann").visits] == [Reason.LOCKDOWN]
+    door = Door(Factors.FACE_AND_CARD).card("ann").show(8, ANN.but(sign=FAKE))
+    assert door.endings() == [("ann", "spoof")]
+
+
+def test_a_face_that_waited_in_vain_is_reported_for_what_it_lacked():
+    door = (
+        Door(Factors.FACE_AND_CARD)
+        .play([ANN.but(sign=Reason.TOO_CLOSE)] * 5)
+        .show(0.5, ANN)
+        .show(8)
+    )
+    assert [visit.reason for visit in door.visits] == [Reason.NEEDS_CARD]
+
+
+def test_one_persons_card_neither_uses_up_nor_reopens_anothers_visit():
+    assert Door(Factors.FACE_OR_CARD).card("bo").show(1, ANN).granted == ["bo", "ann"]
+    assert Door(Factors.FACE_OR_CARD).card("ann").show(3).show(1, ANN).granted == ["ann", "ann"]
+    assert Door(Factors.FACE).show(1, ANN).card("ann").show(1, ANN).granted == ["ann"]
+
+
+def test_two_factors_are_not_slowed_by_other_peoples_failures():
+    door = Door(Factors.FACE_AND_CARD)
+    for number in range(5):
+        door.card(number)
+    assert door.show(3).card("ann").show(0.3, ANN).granted == ["ann"]
 
 
 def test_a_card_alone_opens_only_where_the_door_says_so():

@@ -78,6 +78,66 @@ def test_a_resident_who_resembles_the_last_one_gets_a_grant_of_his_own_at_once()
     assert Stage().show(1, ANN).play([brother] * 3).granted == ["ann", "bo"]
 
 
+def test_people_who_merely_resemble_each_other_are_told_apart_by_their_scores():
+    double = ANN.but(scores={"ann": 0.1}, likeness=0.33)
+    assert Stage().show(1, double).play([ANN] * 3).endings() == [(None, "unknown"), GRANT]
+    assert Stage().show(1, ANN).play([double] * 3).endings() == [GRANT, (None, "unknown")]
+    unmasked = Stage().show(1, double.but(likeness=0.6)).play([ANN] * 5)
+    assert unmasked.endings() == [GRANT]
+
+
+def test_a_face_that_is_there_for_a_moment_before_another_is_no_visit():
+    assert Stage().play([STRANGER, ANN, ANN, ANN]).endings() == [GRANT]
+
+
+def test_a_stranger_who_comes_as_a_resident_goes_does_not_carry_her_answer_to_her_return():
+    relative = ANN.but(scores={"ann": 0.2})
+    stage = Stage().show(1, ANN).show(1).show(6, relative, track=2).show(3, ANN, track=2)
+    assert stage.granted == ["ann", "ann"]
+
+
+def test_a_resident_who_is_hard_to_see_after_being_lost_is_still_on_her_visit():
+    weak = ANN.but(scores={"ann": 0.4})
+    stage = Stage().show(1, ANN).show(1).show(2.5, weak, track=2).show(2, ANN, track=2)
+    assert stage.endings() == [GRANT]
+
+
+def test_a_twin_who_arrives_behind_one_who_has_turned_away_gets_in():
+    turned = CY.but(hindrance=Reason.NOT_FACING)
+    assert Stage().show(1, CY).show(1, turned, CY.but(place=1)).granted == [None, None]
+
+
+def test_a_picture_of_a_resident_just_after_her_visit_is_reported():
+    stage = Stage().show(1, ANN).show(1).show(1, ANN.but(sign=FAKE), track=2)
+    assert stage.endings() == [GRANT, ("ann", "spoof")]
+
+
+def test_a_picture_that_stays_is_reported_after_ten_seconds():
+    (visit,) = Stage().show(30, ANN.but(sign=FAKE)).visits
+    assert (visit.reason, visit.frame) == (Reason.SPOOF, 100)
+
+
+@pytest.mark.parametrize(
+    ("shown", "looks"),
+    [
+        (ANN, 6),
+        (STRANGER, 12),
+        (STRANGER.but(clear=False), 50),
+        (ANN.but(sign=FAKE), 53),
+        (POSTER, 1),
+    ],
+)
+def test_ten_seconds_cost_few_looks(shown, looks):
+    assert Stage().show(10, shown).looks in range(looks - 1, looks + 2)
+
+
+def test_a_face_is_looked_at_as_soon_as_it_is_found_again_or_turns_to_the_door():
+    found_again = Stage().show(2, STRANGER)
+    looks = found_again.looks
+    assert found_again.show(0.1, STRANGER.but(interrupted=True)).looks == looks + 1
+    assert Stage().show(0.1, ANN.but(hindrance=Reason.NOT_FACING)).show(0.2, ANN).granted
+
+
 def test_unrelated_look_alikes_each_get_their_grant():
     assert Stage().show(1, CY).show(1, DI, track=2).granted == [None, None]
 
@@ -134,6 +194,28 @@ def test_repeated_failures_are_reported_once_and_slow_the_next_visit():
     assert stage.show(1, ANN).visits[-1].frame - arrival in range(30, 33)
     assert [visit.repeated_failures for visit in stage.visits[:7]] == [0, 0, 0, 0, 1, 0, 0]
     assert stage.show(40).show(0.2, BO, track=2).granted == ["ann", "bo"]
+
+
+def test_each_further_failure_keeps_the_door_slow():
+    stage = strangers_one_by_one(strangers_one_by_one(Stage(), 5).show(25), 1)
+    assert not stage.show(20).show(1, ANN).granted
+
+
+def test_people_who_may_not_enter_just_now_have_not_failed():
+    stage = Stage()
+    stage.refusals["ann"] = Reason.OUTSIDE_HOURS
+    for track in range(6):
+        stage.show(0.5, ANN, track=track).show(2.5)
+    assert (alarms(stage), len(stage.visits)) == (0, 6)
+
+
+def test_pictures_that_are_held_still_in_one_place_are_attempts_and_no_poster():
+    stage = Stage().show(5)
+    for track in range(5):
+        stage.show(0.1, POSTER.but(still=False), track=track).show(1.6, POSTER, track=track).show(
+            1.2
+        )
+    assert alarms(stage) == 1
 
 
 def test_failures_far_apart_or_around_a_grant_raise_nothing():

@@ -83,3 +83,10 @@ def test_a_fire_alarm_that_is_already_active_releases_a_door_that_starts():
     for now in 0, 0.05:
         state.sense(now, pressed=None, shut=None, fire=True)
     assert state.unlocked(0.05)
+
+
+def test_the_end_of_a_fire_alarm_is_no_unlock():
+    door = Door()
+    door.run(1, "fire")
+    assert not door.run(1, without=["fire"])
+    assert door.events == [("unlock", "fire_alarm")]
