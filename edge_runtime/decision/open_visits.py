@@ -202,15 +202,9 @@ class OpenVisits:
             if by_card.among & verdict.among and found_at <= at + NEW_VISIT_SECONDS:
                 return by_card
         for earlier in (*self._answered, *self._stays.values()):
-            if (
-                earlier.verdict
-                and earlier.verdict.among & verdict.among
-                and earlier is not stay
-                # Two faces that were there at one time are two people.
-                and earlier.verified_at < found_at <= earlier.present_at + NEW_VISIT_SECONDS
-                and earlier.present_at < self._seconds
-            ):
-                return earlier.verdict
+            answer = earlier.verdict
+            if answer and answer.among & verdict.among and earlier.could_be_found_at(found_at):
+                return answer
         return None
 
     def _end(self, stay: Stay) -> Iterator[Visit]:

@@ -103,6 +103,12 @@ class Stay:
             return True
         return False
 
+    def could_be_found_at(self, seconds: float) -> bool:
+        """Whether a face that came up then could be this one. Two at one time are two people."""
+        # A face that is turned away cannot be verified, so it is taken for who it was.
+        last_known = self.present_at if self.sighting.hindrance else self.verified_at
+        return last_known < seconds <= self.present_at + NEW_VISIT_SECONDS
+
     def reconsider(self, criteria: Criteria) -> None:
         """Start from nothing under another bundle. What the old one's rules refused is undone."""
         self._criteria, self._signature, self.mismatch = criteria, None, None
@@ -146,7 +152,8 @@ class Stay:
         decades = criteria.thresholds.decades(reading.match)
         best = int(decades.argmax())
         if self.verdict is None:
-            fits = plainly if decades[best] > 0 and evidence.fused < PROMISING else fits
+            was_unknown = self.mismatch or evidence.fused < PROMISING
+            fits = plainly if decades[best] > 0 and was_unknown else fits
             return fits, fits
         if criteria.names[best] in self.verdict.among and decades[best] > PROMISING:
             return fits or bool(decades[best] > 0), True

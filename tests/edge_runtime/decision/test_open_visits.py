@@ -104,7 +104,7 @@ def test_a_resident_who_is_hard_to_see_after_being_lost_is_still_on_her_visit():
 
 def test_a_twin_who_arrives_behind_one_who_has_turned_away_gets_in():
     turned = CY.but(hindrance=Reason.NOT_FACING)
-    assert Stage().show(1, CY).show(1, turned, CY.but(place=1)).granted == [None, None]
+    assert Stage().show(1, CY).show(0.3, turned, turned).show(1, turned, CY).granted == [None, None]
 
 
 def test_a_picture_of_a_resident_just_after_her_visit_is_reported():
