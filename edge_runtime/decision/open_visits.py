@@ -93,7 +93,7 @@ class OpenVisits:
             yield from self._end(stay)
             stay = self._take_over(stay)
             stay.is_somebody_else(look, self._seconds)
-        if stay.verdict is None:
+        if stay.verdict is None and stay.counts(look):
             if stay.case.weigh(look, self._frame, self._seconds):
                 yield from self._decide(stay, self._seconds, on_look=True)
             if not stay.case.promising:

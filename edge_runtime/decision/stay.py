@@ -19,7 +19,9 @@ _SETTLED_SECONDS = 0.9
 _DECIDED_SECONDS = 2.0
 # People are seldom motionless for this long.
 MOTIONLESS_SECONDS = 1.0
+# Times the least likeness of one person's signatures, and log-odds of life.
 _PLAINLY_ALIKE = 1.6
+_PLAINLY_FAKE = -3.0
 _WHATEVER_THE_BUNDLE = {Reason.PAUSED, Reason.JUST_LEFT}
 
 
@@ -73,8 +75,7 @@ class Stay:
             self.case.hinder(Reason.FROZEN)
         # An answer stays with the person, and not with a picture that takes over their track.
         self._replaced |= self.verdict is not None and (sighting.interrupted or sighting.changed)
-        lifeless = self._frozen or (sighting.still and sighting.hindrance is not None)
-        absent = self._unverified or (self._replaced and lifeless)
+        absent = self._unverified or self._frozen or (sighting.still and sighting.hindrance)
         if sighting.close and not (self.verdict and absent):
             self.present_at = seconds
 
@@ -90,6 +91,9 @@ class Stay:
         """Take note of a clear look. True on the second in a row that shows another person."""
         reading = look.reading
         fits, confirms = self._compare(reading)
+        if confirms and self._replaced and self._criteria.needs_life:
+            sign = look.sign_of_life()
+            confirms = isinstance(sign, Reason) or sign.poor or sign.log_odds > _PLAINLY_FAKE
         self._unverified = not confirms
         if confirms:
             self.present_at = self.verified_at = seconds
@@ -102,6 +106,13 @@ class Stay:
         else:
             return True
         return False
+
+    def counts(self, look: Look) -> bool:
+        """A look that seems to be of somebody else can count against this visit, never for it."""
+        if self.mismatch is not look:
+            return True
+        best = self._criteria.thresholds.decades(look.reading.match).max(initial=-math.inf)
+        return bool(best < min(self.case.evidence.fused, PROMISING))
 
     def could_be_found_at(self, seconds: float) -> bool:
         """Whether a face that came up then could be this one. Two at one time are two people."""
@@ -137,7 +148,8 @@ class Stay:
     @property
     def _frozen(self) -> bool:
         """The same picture again is no new evidence, and no sign of life."""
-        return self.sighting.still and self._criteria.needs_life and self.looked_at > -math.inf
+        in_question = self._replaced if self.verdict else self.looked_at > -math.inf
+        return self.sighting.still and self._criteria.needs_life and in_question
 
     def _compare(self, reading: Reading) -> tuple[bool, bool]:
         """Whether a look could be of the person who was here, and whether it shows that it is."""
@@ -152,11 +164,11 @@ class Stay:
         decades = criteria.thresholds.decades(reading.match)
         best = int(decades.argmax())
         if self.verdict is None:
-            was_unknown = self.mismatch or evidence.fused < PROMISING
-            fits = plainly if decades[best] > 0 and was_unknown else fits
+            fits = plainly if decades[best] > 0 and evidence.fused < PROMISING else fits
             return fits, fits
         if criteria.names[best] in self.verdict.among and decades[best] > PROMISING:
-            return fits or bool(decades[best] > 0), True
+            fits = fits or bool(decades[best] > 0)
+            return fits, fits
         return plainly and not decades[best] > 0, False
 
     def _is_due(self, seconds: float) -> bool:

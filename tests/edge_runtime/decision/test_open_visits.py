@@ -1,7 +1,7 @@
 """When a visit begins and ends, and which visits are attempts."""
 
 import pytest
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
 
@@ -84,6 +84,13 @@ def test_people_who_merely_resemble_each_other_are_told_apart_by_their_scores():
     assert Stage().show(1, ANN).play([double] * 3).endings() == [GRANT, (None, "unknown")]
     unmasked = Stage().show(1, double.but(likeness=0.6)).play([ANN] * 5)
     assert unmasked.endings() == [GRANT]
+
+
+def test_a_stranger_is_no_near_miss_for_the_resident_who_takes_his_place():
+    stage = (
+        Stage().show(0.6, STRANGER.but(scores={"bo": 0.28})).play([BO.but(scores={"bo": 0.99})] * 3)
+    )
+    assert stage.endings() == [(None, "unknown"), ("bo", "recognized")]
 
 
 def test_a_face_that_is_there_for_a_moment_before_another_is_no_visit():
@@ -360,4 +367,6 @@ class Doorstep(RuleBasedStateMachine):
 
 
 test_each_visit_of_a_permitted_resident_gets_one_grant_and_nobody_else_any = Doorstep.TestCase
-Doorstep.TestCase.settings = settings(max_examples=25, stateful_step_count=25)
+Doorstep.TestCase.settings = settings(
+    max_examples=100, phases=[Phase.generate], stateful_step_count=25
+)
