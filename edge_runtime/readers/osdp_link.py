@@ -3,35 +3,17 @@
 import time
 from abc import abstractmethod
 from contextlib import suppress
-from pathlib import Path
 
 import osdp
 import serial
 
 from edge_runtime.door.gpio import serial_device
-from edge_runtime.errors import FacelatchError
 from edge_runtime.readers.device import Device
-from edge_runtime.settings.readers import OsdpSettings
+from edge_runtime.settings.readers import OsdpSettings, read_key
 
 # libosdp must be served at least every 50 ms.
 TICK_SECONDS = 0.02
-_KEY_BYTES = 16
-# The standard's installation key, which everybody knows.
-_DEFAULT_KEY = bytes(range(0x30, 0x40))
 _CONNECT_SECONDS = 5.0
-
-
-def read_key(path: str) -> bytes:
-    advice = "It must hold 32 hexadecimal digits, such as from: openssl rand -hex 16"
-    try:
-        key = bytes.fromhex(Path(path).read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise FacelatchError(f"{path}: {error.strerror}. {advice}") from error
-    except ValueError:
-        key = b""
-    if len(key) != _KEY_BYTES or key == _DEFAULT_KEY or len(set(key)) == 1:
-        raise FacelatchError(f"{path}: not a key, or not a secret one. {advice}")
-    return key
 
 
 class Wire(osdp.Channel):

@@ -1,10 +1,16 @@
 """[osdp_reader], [wiegand], [usb_reader] and [panel]: cards and PINs in, and card numbers out."""
 
+from pathlib import Path
 from typing import Annotated, Literal
 
 from msgspec import Meta
 
+from edge_runtime.errors import FacelatchError
 from edge_runtime.settings.section import Pin, Section, Text
+
+_KEY_BYTES = 16
+# The standard's installation key, which everybody knows.
+_DEFAULT_KEY = bytes(range(0x30, 0x40))
 
 
 class OsdpSettings(Section, frozen=True):
@@ -31,3 +37,16 @@ class UsbReaderSettings(Section, frozen=True):
     # Kept apart, because an unknown card's number is logged, and a PIN must never be.
     device: Text | None = None
     keypad: Text | None = None
+
+
+def read_key(path: str) -> bytes:
+    advice = "It must hold 32 hexadecimal digits, such as from: openssl rand -hex 16"
+    try:
+        key = bytes.fromhex(Path(path).read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise FacelatchError(f"{path}: {error.strerror}. {advice}") from error
+    except ValueError:
+        key = b""
+    if len(key) != _KEY_BYTES or key == _DEFAULT_KEY or len(set(key)) == 1:
+        raise FacelatchError(f"{path}: not a key, or not a secret one. {advice}")
+    return key

@@ -10,9 +10,8 @@ from osdp import commands, events
 from edge_runtime.bundle.roster import Factors, Person
 from edge_runtime.decision.credentials import hash_pin
 from edge_runtime.errors import FacelatchError
-from edge_runtime.readers.osdp_link import read_key
 from edge_runtime.readers.panel import Panel
-from edge_runtime.settings.readers import OsdpSettings
+from edge_runtime.settings.readers import OsdpSettings, read_key
 from tests.brokers import wait_for
 from tests.installations import asking
 from tests.osdp_peers import OTHER_KEY, Line, card_read, card_reader, control_panel
