@@ -15,6 +15,7 @@ from edge_runtime.errors import FacelatchError
 from edge_runtime.files import write_atomically
 from edge_runtime.settings.file import check_settings, read_table
 from edge_runtime.settings.model import Settings
+from edge_runtime.settings.readers import read_key
 from export.history.store import require_current
 from export.keys import add_key_argument, load_signing_key
 from firmware_config.flashing.card import flash_card
@@ -83,7 +84,7 @@ def run(arguments: argparse.Namespace) -> int:
                 f"{arguments.bundle}: no rule lets anyone through a door named {settings.name!r}. "
                 "Correct --name, or add the door to rules.toml and train again."
             )
-    register = Register(arguments.key) if settings.mqtt else None
+    register = Register(arguments.key, settings.mqtt.address[1]) if settings.mqtt else None
     if not target.parent.is_dir():
         raise FacelatchError(f"{target}: {target.parent} does not exist. Is the card mounted?")
 
@@ -100,8 +101,8 @@ def run(arguments: argparse.Namespace) -> int:
     if bundle is None:
         say("It has no bundle. Give it one with 'facelatch flash'.")
     own_login = mosquitto.door_login(key, settings.name)
-    if register and settings.mqtt and settings.mqtt.username == own_login.username:
-        folder = _write_broker_files(Path(f"{arguments.key}.mosquitto"), key, register.names)
+    if settings.mqtt and settings.mqtt.username == own_login.username:
+        folder = _write_broker_files(arguments.key, key)
         say(f"Its broker login is in Mosquitto's files in {folder}. Copy them to the broker.")
     if (target / "config.txt").exists():
         say(f"Start the Pi from the card and run: sudo sh {places.BOOT / places.KIT}/install.sh")
@@ -127,7 +128,7 @@ def _settings(
     for (section, setting), name in _CARRIED.items():
         if named := table.get(section, {}).get(setting):
             path = folder / Path(named).expanduser()
-            extras[name] = _certificates(path) if setting == "ca_file" else path.read_bytes()
+            extras[name] = _certificates(path) if setting == "ca_file" else _osdp_key(path)
             table[section][setting] = str(places.SETTINGS_DIR / name)
     if host := arguments.time_server:
         if not re.fullmatch(r"[\w.:-]+", host, re.ASCII):
@@ -160,8 +161,13 @@ def _certificates(path: Path) -> bytes:
     return data
 
 
-def _write_broker_files(folder: Path, key: Ed25519PrivateKey, doors: list[str]) -> Path:
+def _osdp_key(path: Path) -> bytes:
+    return f"{read_key(str(path)).hex()}\n".encode()
+
+
+def _write_broker_files(key_path: Path, key: Ed25519PrivateKey) -> Path:
     """For all of the site's doors. They stay on the desktop: a card holds only its own login."""
+    folder, doors = Path(f"{key_path}.mosquitto"), Register(key_path).names
     logins = mosquitto.desktop_login(key), mosquitto.home_assistant_login(key)
     listed = "".join(f"{login.username} {login.password}\n" for login in logins)
     for name, data in (

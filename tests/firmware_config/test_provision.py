@@ -84,6 +84,19 @@ def test_a_camera_s_certificate_goes_with_the_kit(provision, site, card):
     assert (card / "facelatch/camera-ca.pem").read_bytes() == certificate.read_bytes()
 
 
+def test_a_panel_s_key_is_checked_and_goes_with_the_kit(provision, site, card, capsys):
+    own = '[panel]\nport = "/dev/serial0"\nkey_file = "osdp.key"\n'
+    (site.folder / "osdp.key").write_text("1234")
+    assert provision(settings=own) == 1
+    assert "osdp.key: not a key" in capsys.readouterr().err
+    (site.folder / "osdp.key").write_text(key := bytes(range(16)).hex())
+    assert provision(settings=own) == 0
+    assert load_settings(card / "facelatch/door.toml").panel.key_file == "/etc/facelatch/panel.key"
+    carried = card / "facelatch/panel.key"
+    assert (carried.read_text().strip(), carried.stat().st_mode & 0o077) == (key, 0)
+    assert "dtoverlay=disable-bt" in boot_lines(card)
+
+
 def test_each_door_gets_its_own_login_and_the_broker_s_files_list_all(provision, site, card):
     logins = []
     for name in "Front", "back":
