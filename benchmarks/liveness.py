@@ -166,7 +166,7 @@ def _scenes(footage: Footage) -> dict[str, Iterator[Scene]]:
     def elsewhere(clips: Sequence[Clip]) -> Iterator[tuple[int, Clip, Array]]:
         for index, clip in enumerate(clips):
             others = [doorway for place, doorway in doorways if place != clip.place]
-            yield index, clip, others[index * 5 % len(others)]
+            yield index, clip, others[index * 7 % len(others)]
 
     def pictures(share: float, steps: int = 0) -> Iterator[Scene]:
         for index, clip, doorway in elsewhere(footage.pictures):

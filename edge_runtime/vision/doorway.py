@@ -178,7 +178,8 @@ class Doorway:
         steady = _mostly(match.unchanged, earlier[1] & free, 3) & earlier[1] & free
         # A camera that has just started is still finding its exposure.
         lit = steady & ~view.dark & (np.abs(view.tones - earlier[0].tones)[..., 0] < _FIRST_DRIFT)
-        if match.shows and steady.mean() >= _FIRST_STEADY and lit.mean() >= _FIRST_LIT:
+        still = steady.sum() >= _FIRST_STEADY * free.sum()
+        if match.shows and still and lit.mean() >= _FIRST_LIT:
             self._adopt(_reference(earlier[0], steady))
             self._first, self._glance = None, _glance(frame)
             self._save(seconds)

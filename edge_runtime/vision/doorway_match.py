@@ -22,8 +22,8 @@ _LEAST_BARE = 0.6
 _STEADY = 0.6
 # How far a plain cell's tones (see View.tones) may stray from what the light explains.
 _TONE_SLACK = np.array([0.9, 0.35, 0.2], np.float32)
-# The most that a lamp is taken to change a bare wall's tones.
-_LAMP = np.array([3.0, 0.45, 0.1], np.float32)
+# How far a change of light is taken to lower and to raise a bare wall's tones.
+_LAMP = np.array([[-0.6, -0.45, -0.1], [3.0, 0.45, 0.1]], np.float32)
 # A change of exposure that brings out what was black or white, or hides it.
 _EXPOSURE = 0.2
 _WHITE = 200
@@ -133,7 +133,7 @@ class Match:
         samples = change[self._usable & self.unchanged if self.bare else self._confirmed]
         light = np.sort(samples, axis=0)[len(samples) // 2] if len(samples) else np.zeros(3)
         if self.bare:
-            light = light.clip(-_LAMP, _LAMP)
+            light = light.clip(*_LAMP)
         in_tone = cv2.inRange(change, light - _TONE_SLACK, light + _TONE_SLACK) > 0
         clipped = known.blown | known.dark | now.dark
         clipped |= now.blown & (

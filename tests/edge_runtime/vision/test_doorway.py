@@ -125,7 +125,7 @@ def test_a_bare_wall_must_stay_bare_and_keep_its_colour():
     camera = knowing(WALL)
     for wall in WALL, lit(WALL, 0.5), lit(WALL, CASTS["warm"]):
         assert camera.doubt(visit(wall, FACE), FACE) is None
-    for wall in STREET, lit(WALL, (1.4, 1, 0.3)), lit(WALL, (0.6, 1.2, 0.6)), BLACK:
+    for wall in STREET, lit(WALL, (1.4, 1, 0.3)), lit(WALL, (0.6, 1.2, 0.6)), BLACK + 15, BLACK:
         assert camera.doubt(visit(wall, FACE), FACE) is not None
     assert camera.doubt(*held_up(WALL, visit(lit(WALL, 0.8), FACE), FACE, 0.85, (0.5, 0.5)))
 
@@ -146,7 +146,8 @@ def test_neither_a_poster_nor_a_false_face_keeps_it_from_learning():
     camera = Camera(Doorway(live=True)).show(SETTLE_SECONDS - 5, visit(PORCH, poster), poster)
     assert not camera.doorway.known
     assert camera.show(10, visit(PORCH, poster), poster).doorway.known
-    assert Camera(Doorway()).show(1, PORCH, replace(poster, confidence=0.65)).doorway.known
+    camera = Camera(Doorway()).show(1, PORCH, replace(face_at(160, 90, 110), confidence=0.7))
+    assert camera.doubt(visit(STREET, FACE), FACE) is HIDDEN
 
 
 @pytest.mark.parametrize("fps", [2, 5, 30])
