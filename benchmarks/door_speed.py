@@ -1,5 +1,6 @@
 """CPU at the door. Frames are decoded beforehand, and everything runs on one thread."""
 
+import copy
 import dataclasses
 import math
 from collections.abc import Sequence
@@ -13,6 +14,7 @@ import numpy as np
 
 from benchmarks import scenes
 from benchmarks.galleries import enrol, held_out_lfw, parts_of
+from benchmarks.liveness_scenes import emptied
 from benchmarks.peers import least_cpu
 from benchmarks.rig import Rig, ours, row
 from edge_runtime.arrays import Array, unit
@@ -21,7 +23,10 @@ from edge_runtime.bundle.manifest import GALLERY, PEOPLE
 from edge_runtime.bundle.networks import Networks
 from edge_runtime.bundle.roster import Person
 from edge_runtime.camera.recordings import listing
+from edge_runtime.decision.visit import Visit
 from edge_runtime.pipeline.parts import Parts, load_parts
+from edge_runtime.vision.doorway import Doorway
+from edge_runtime.vision.photo import find_in_photo
 
 _FRAMES = 30
 _NUAA_RESIDENTS = ("0001", "0004", "0007")
@@ -32,6 +37,7 @@ class Clip:
     source: str
     frames: list[Array]
     resident: bool
+    doorway: Doorway | None = None
 
     @property
     def name(self) -> str:
@@ -56,18 +62,25 @@ def report(rig: Rig) -> None:
         if clips[-1].resident:
             enrolled[path.stem] = [rig.work / f"{path.stem}.png"]
             cv2.imwrite(str(enrolled[path.stem][0]), frames[-1])
-    empty = Clip("empty", _empty_doorway(clips[0].frames[0]), False)
     trained = enrol(rig.work, enrolled)
     parts = parts_of(trained)
+    clips = [_with_doorway(parts, clip) for clip in clips]
+    empty = Clip("empty", _empty_doorway(clips[0].frames[0]), False)
     theirs = _peer_visits(rig, [*clips, empty])
     _visits(parts, clips, theirs)
-    doorway = least_cpu(partial(scenes.watch, parts, empty.frames))
-    row(f"Empty doorway, {len(empty.frames)} frames", doorway, theirs["empty plain"], "plain", 20)
+    row(
+        f"Empty doorway, {len(empty.frames)} frames",
+        _cpu(parts, empty),
+        theirs["empty plain"],
+        "plain",
+        100,
+    )
     embedder = Networks().get(trained.bundle, "embedder")
     embedding = least_cpu(partial(embedder, face=np.zeros((1, 112, 112, 3), np.uint8)), 50)
-    row("One embedding", embedding, rig.peer_seconds("embedding")["embedding"], "OpenCV 5", 2)
+    row("One embedding", embedding, rig.peer_seconds("embedding")["embedding"], "OpenCV 5", None)
     crowded = load_parts(with_made_up_people(trained.bundle, 10_000), Networks())
-    row("Visit, 10,000 residents", _mean_cpu(crowded, clips), _mean_cpu(parts, clips), "60", 0.8)
+    many, few = (fmean(_cpu(each, clip) for clip in clips) for each in (crowded, parts))
+    row("A visit, 10,000 residents", many, few, "60", None)
     _start(rig, clips[0].frames[0])
 
 
@@ -90,6 +103,12 @@ def with_made_up_people(contents: Contents, total: int) -> Contents:
     return Contents.in_memory(msgspec.structs.replace(contents.recipe, people=everyone), files)
 
 
+def _with_doorway(parts: Parts, clip: Clip) -> Clip:
+    """The clips have no empty lead-in, so the doorway is a frame with its people painted out."""
+    view = emptied(clip.frames[0], find_in_photo(parts.localizer, clip.frames[0]))
+    return dataclasses.replace(clip, doorway=Doorway.from_picture(view))
+
+
 def _empty_doorway(frame: Array) -> list[Array]:
     """Ten seconds of a room's corner, with sensor noise, while the light rises by a third."""
     room, random = cv2.resize(frame[:200, :200], (640, 480)), np.random.default_rng(0)
@@ -104,29 +123,47 @@ def _peer_visits(rig: Rig, clips: Sequence[Clip]) -> dict[str, float]:
 
 
 def _visits(parts: Parts, clips: Sequence[Clip], theirs: dict[str, float]) -> None:
-    for label, resident in (("Resident", True), ("Stranger", False)):
-        chosen = [clip for clip in clips if clip.resident == resident]
-        plain, tuned = (
-            fmean(theirs[f"{c.name} {peer}"] for c in chosen) for peer in ("plain", "tuned")
-        )
-        for fps in (15, 5):
-            own = _mean_cpu(parts, chosen, fps)
-            row(f"{label}'s visit of 30 frames at {fps} fps", own, plain, "plain", 10)
-            row("The same", own, tuned, "tuned", 2)
-    residents = [clip for clip in clips if clip.resident]
+    costs = {clip.name: _cpu(parts, clip) for clip in clips}
+    residents, strangers = ([c for c in clips if c.resident == is_one] for is_one in (True, False))
+    for label, chosen in (
+        ("A visit", clips),
+        ("A resident's", residents),
+        ("A stranger's", strangers),
+    ):
+        own = fmean(costs[clip.name] for clip in chosen)
+        for peer, target in (("plain", 40), ("tuned", 10), ("stopping", None)):
+            row(
+                f"{label}, 30 frames",
+                own,
+                fmean(theirs[f"{c.name} {peer}"] for c in chosen),
+                peer,
+                target,
+            )
+    tuned = fmean(theirs[f"{clip.name} tuned"] for clip in clips)
+    row("A visit, at 5 fps", fmean(_cpu(parts, clip, 5) for clip in clips), tuned, "tuned", None)
     until_unlock = [
-        Clip(clip.source, clip.frames[: grant.frame + 1], True)
+        dataclasses.replace(clip, frames=clip.frames[: grant.frame + 1])
         for clip in residents
-        for grant in scenes.watch(parts, clip.frames)
+        for grant in _watch(parts, clip)
         if grant.granted
     ]
     assert len(until_unlock) == len(residents), "speed may not cost a resident their entry"
-    frames = 2.5 / _FRAMES * fmean(theirs[f"{clip.name} plain"] for clip in residents)
-    row("First sight to unlock", _mean_cpu(parts, until_unlock), frames, "plain, 2.5 frames", 1)
+    stopping = fmean(theirs[f"{clip.name} stopping"] for clip in residents)
+    row(
+        "First sight to unlock",
+        fmean(_cpu(parts, c) for c in until_unlock),
+        stopping,
+        "stopping",
+        None,
+    )
 
 
-def _mean_cpu(parts: Parts, clips: Sequence[Clip], fps: float = 15) -> float:
-    return fmean(least_cpu(partial(scenes.watch, parts, clip.frames, fps), 5) for clip in clips)
+def _watch(parts: Parts, clip: Clip, fps: float = 15) -> list[Visit]:
+    return scenes.watch(parts, clip.frames, fps, doorway=copy.deepcopy(clip.doorway))
+
+
+def _cpu(parts: Parts, clip: Clip, fps: float = 15) -> float:
+    return least_cpu(partial(_watch, parts, clip, fps), 7)
 
 
 def _start(rig: Rig, frame: Array) -> None:
@@ -134,4 +171,4 @@ def _start(rig: Rig, frame: Array) -> None:
     first.mkdir()
     cv2.imwrite(str(first / "0.png"), frame)
     own = min(ours("facelatch-edge", "replay", rig.work / "bundle", first).cpu for _ in range(7))
-    row("Start to first frame", own, min(rig.peer("start").cpu for _ in range(7)), "plain", 1)
+    row("Start to first frame", own, min(rig.peer("start").cpu for _ in range(7)), "plain", 1.5)

@@ -1,4 +1,4 @@
-"""The two OpenCV pipelines that we measure against. It runs in OpenCV 5's own environment.
+"""The OpenCV pipelines that we measure against. It runs in OpenCV 5's own environment.
 
     python peers.py WORK visits|embedding|start|training
 
@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 _MATCH_ABOVE = 0.363
 _TUNED_EMBEDDINGS, _TUNED_ONCE_NAMED = 12, 6
+_FRAMES_TO_GRANT = 2
 
 
 class Peer:
@@ -55,6 +56,10 @@ class Peer:
                 if embedded < (_TUNED_ONCE_NAMED if resident else _TUNED_EMBEDDINGS):
                     self.is_known(frame, face)
                     embedded += 1
+
+    def stopping(self, frames: Array, resident: bool) -> None:
+        """The tuned pipeline, which does no more work once it has decided."""
+        self.tuned(frames[: _FRAMES_TO_GRANT if resident else _TUNED_EMBEDDINGS], resident)
 
     def enrol(self, photos: list[Path]) -> None:
         for path in photos:
@@ -93,6 +98,7 @@ def main(work: Path, job: str) -> dict[str, float]:
         resident = path.stem.startswith("resident")
         seconds[f"{path.stem} plain"] = least_cpu(partial(peer.plain, frames))
         seconds[f"{path.stem} tuned"] = least_cpu(partial(peer.tuned, frames, resident))
+        seconds[f"{path.stem} stopping"] = least_cpu(partial(peer.stopping, frames, resident))
     return seconds
 
 

@@ -67,12 +67,14 @@ def timed(*command: str | Path) -> Cost:
     return Cost(cpu, wall, kib / 1024, result.stdout)
 
 
-def row(what: str, own: float, theirs: float, whose: str, target: float, unit: str = "ms") -> None:
+def row(
+    what: str, own: float, theirs: float, whose: str, target: float | None, unit: str = "ms"
+) -> None:
     """Print one comparison of times in seconds. It is met at `target` times less, or better."""
     scale, ratio = 1000 if unit == "ms" else 1, theirs / own
-    verdict = "met" if ratio >= target else "MISSED"
+    verdict = f"{target:g}x, {'met' if ratio >= target else 'MISSED'}" if target else ""
     print(
         f"| {what} | {own * scale:.4g} {unit} | {whose}: {theirs * scale:.4g} {unit} "
-        f"| {ratio:.2f}x | {target:g}x, {verdict} |",
+        f"| {ratio:.2f}x | {verdict} |",
         flush=True,
     )

@@ -11,6 +11,7 @@ from edge_runtime.camera.recordings import read_frames
 from edge_runtime.decision.visit import Visit
 from edge_runtime.pipeline.parts import Parts
 from edge_runtime.pipeline.recognizer import Options, Recognizer
+from edge_runtime.vision.doorway import Doorway
 from edge_runtime.vision.face import Face
 
 
@@ -57,10 +58,14 @@ def pasted(frame: Array, patch: Array, left: int, top: int) -> Array:
 
 
 def watch(
-    parts: Parts, frames: Iterable[Array], fps: float = 15, liveness: bool = True
+    parts: Parts,
+    frames: Iterable[Array],
+    fps: float = 15,
+    liveness: bool = True,
+    doorway: Doorway | None = None,
 ) -> list[Visit]:
     """Every visit in one scene, at a door that all residents may use."""
-    recognizer = Recognizer(parts, Options(liveness), lambda name: None)
+    recognizer = Recognizer(parts, Options(liveness), lambda name: None, doorway=doorway)
     visits = [v for index, frame in enumerate(frames) for v in recognizer.feed(frame, index / fps)]
     return visits + recognizer.finish()
 

@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import door_speed, training_speed
 from benchmarks.rig import Rig
+from edge_runtime.host.memory import keep_heap_small
 
 
 def main() -> None:
@@ -22,6 +23,7 @@ def main() -> None:
     parser.add_argument("only", nargs="*", default=list(reports))
     arguments = parser.parse_args()
     cv2.setNumThreads(1)
+    keep_heap_small()
     with tempfile.TemporaryDirectory() as work, threadpool_limits(1):
         rig = Rig(arguments.data, Path(work), arguments.peer_python)
         rig.prepare_peers(residents=60)

@@ -40,3 +40,4 @@ class Reason(StrEnum):
     WRONG_PIN = "wrong_pin"
     PIN_BLOCKED = "pin_blocked"
     LOCKDOWN = "lockdown"
+    ROSTER_IN_DOUBT = "roster_in_doubt"

@@ -12,6 +12,7 @@ from edge_runtime.command_line import say
 from edge_runtime.commands.options import add_rehearsal_options, chosen_rehearsal, positive
 from edge_runtime.decision.visit import Visit
 from edge_runtime.errors import FacelatchError
+from edge_runtime.host.memory import keep_heap_small
 from edge_runtime.pipeline.parts import load_parts
 from edge_runtime.pipeline.scenes import NO_LEAD_IN
 
@@ -24,6 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    keep_heap_small()
     cv2.setNumThreads(arguments.threads)
     rehearsal = chosen_rehearsal(arguments)
     bundle = open_bundle(arguments.bundle, check_members=False)

@@ -10,7 +10,7 @@ from edge_runtime.command_line import say
 from edge_runtime.door.controller import Door
 from edge_runtime.door.pins import Pins
 from edge_runtime.door.state import DoorState
-from edge_runtime.host import system
+from edge_runtime.host import memory, system
 from edge_runtime.host.clock import Clock, time_source
 from edge_runtime.log.journal import Journal
 from edge_runtime.settings.file import add_config_argument, load_settings
@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    system.keep_heap_small()
+    memory.keep_heap_small()
     settings = load_settings(arguments.config)
     signals: list[int] = []
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):

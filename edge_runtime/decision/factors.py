@@ -68,7 +68,8 @@ class Credentials:
             return None
         name = self.holder(credential)
         if name is None:
-            return Verdict(False, Reason.UNKNOWN_CARD, factors=("card",))
+            why = Reason.ROSTER_IN_DOUBT if self._rules.in_doubt else Reason.UNKNOWN_CARD
+            return Verdict(False, why, factors=("card",))
         refusal = self._rules.refusal(name)
         if refusal or self._rules.missing({"card"}) is None:
             return Verdict(not refusal, refusal or Reason.RECOGNIZED, frozenset([name]), ("card",))

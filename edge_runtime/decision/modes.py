@@ -34,10 +34,13 @@ class DoorRules:
     # None while the clock cannot be trusted.
     now: Callable[[], datetime | None]
     lockdown: bool = False
+    # The roster lacks people who may well be residents.
+    in_doubt: bool = False
 
     def refusal(self, name: str) -> Reason | None:
         """Why this person may not enter, whatever they show."""
-        return Reason.LOCKDOWN if self.lockdown else self.access.refusal(name, self.now())
+        why = Reason.LOCKDOWN if self.lockdown else self.access.refusal(name, self.now())
+        return Reason.ROSTER_IN_DOUBT if self.in_doubt and why is Reason.REMOVED else why
 
     def missing(self, shown: Collection[str]) -> Reason | None:
         """What the door still asks of somebody who has shown these factors."""

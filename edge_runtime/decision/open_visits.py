@@ -107,7 +107,8 @@ class OpenVisits:
             return
         if verdict := credentials.take(credential, seconds):
             visit = self._report_credential(verdict, seconds)
-            yield visit if verdict.among else replace(visit, card=credential.value)
+            unknown = verdict.reason is Reason.UNKNOWN_CARD
+            yield replace(visit, card=credential.value) if unknown else visit
             return
         waiting = [stay for stay in self._stays.values() if not stay.verdict]
         waiting = [stay for stay in waiting if stay.case.is_proven(seconds)]

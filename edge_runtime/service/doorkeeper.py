@@ -113,7 +113,9 @@ class Doorkeeper:
 
     def _rules(self) -> DoorRules:
         roster = self._active.roster
-        return DoorRules(roster.access(self._name), self._clock.now, roster.lockdown)
+        return DoorRules(
+            roster.access(self._name), self._clock.now, roster.lockdown, bool(roster.doubt)
+        )
 
     def _permission(self, name: str) -> Reason | None:
         """For a face. A card alone answers to the rules, and not to the pause or the camera."""

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 
 from edge_runtime.door.controller import Door
-from edge_runtime.host import system
+from edge_runtime.host import memory, system
 from edge_runtime.host.clock import Clock
 from edge_runtime.log.events import time_text
 from edge_runtime.log.journal import Journal
@@ -76,7 +76,7 @@ class Monitor:
         self._clock.note_signing(active.roster.signed_at)
         self._needs_clock = active.roster.access(self._settings.name).needs_clock
         self._journal.faults.update("bundle", bundle_trouble(active, self._settings))
-        system.release_free_memory()
+        memory.release_free_memory()
 
     def poll(self, decoding_mib: float) -> None:
         """`decoding_mib` is what the camera's frames need beyond a bundle's stated need."""
@@ -136,9 +136,9 @@ class Monitor:
 
     def _watch_memory(self, decoding_mib: float) -> None:
         budget = self._settings.recognition.memory_mib or DEFAULT_MEMORY_MIB + decoding_mib
-        if system.memory_mib() > budget:
-            system.release_free_memory()
-        self._memory_mib = system.memory_mib()
+        if memory.memory_mib() > budget:
+            memory.release_free_memory()
+        self._memory_mib = memory.memory_mib()
         if self._memory_mib > budget:
             advice = "Use smaller frames, or raise memory_mib."
             self._journal.faults.report("memory", f"over the budget of {budget:.0f} MiB. {advice}")

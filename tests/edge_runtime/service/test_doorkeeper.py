@@ -67,9 +67,11 @@ class Bench:
     def record_ahead(self, kind, reason, **details):
         self.trace.append(f"{kind} {reason}, ahead")
 
-    def flash(self, rules=None, names=("0004",), lockdown=False):
+    def flash(self, rules=None, names=("0004",), lockdown=False, doubt=None):
         people = [Person(name, card="1:2") for name in names]
-        roster = SimpleNamespace(access=lambda door: Access(people, rules, door), lockdown=lockdown)
+        roster = SimpleNamespace(
+            access=lambda door: Access(people, rules, door), lockdown=lockdown, doubt=doubt
+        )
         self.store.active = SimpleNamespace(loaded=self.parts, roster=roster)
 
     def see(self, count=6, age=0):
@@ -132,6 +134,13 @@ def test_a_lockdown_refuses_everybody(bench):
     door.flash(asking(Factors.FACE_OR_CARD), lockdown=True)
     door.see()
     assert door.card() == ["mode lockdown, ahead", "visit lockdown", "visit lockdown"]
+
+
+def test_a_door_that_may_have_missed_a_roster_does_not_call_its_residents_removed(bench):
+    door = bench()
+    door.flash(names=(), doubt="the card is full")
+    door.see()
+    assert door.card() == ["visit roster_in_doubt"] * 2
 
 
 def test_a_schedule_waits_for_the_first_person_and_ends_with_the_clocks_trust(bench):
