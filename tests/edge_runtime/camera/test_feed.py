@@ -113,14 +113,17 @@ def test_lag_counts_a_backlog_but_not_drift_or_missing_stamps():
 class FakePicamera2:
     """Sends three frames, then times out as the real one does when its cable comes loose."""
 
-    def __init__(self, calls):
-        self.calls, self.sent = calls, 0
+    sensor_resolution, sent = (3280, 2464), 0
+
+    @staticmethod
+    def global_camera_info():
+        return [{}]
 
     def __getattr__(self, name):
         assert name in {"configure", "start", "cancel_all_and_flush", "stop", "close"}
         return lambda *_: self.calls.append(name)
 
-    def create_video_configuration(self, main, *, buffer_count, queue, controls):
+    def create_video_configuration(self, main, *, queue, **_):
         assert (main["format"], queue) == ("RGB888", False)
 
     def capture_request(self, wait):
@@ -137,7 +140,7 @@ class FakePicamera2:
 
 def test_the_pi_camera_releases_each_request_and_is_reopened_after_a_time_out(monkeypatch):
     calls = []
-    library = SimpleNamespace(Picamera2=lambda: FakePicamera2(calls))
+    library = SimpleNamespace(Picamera2=type("Picamera2", (FakePicamera2,), {"calls": calls}))
     monkeypatch.setitem(sys.modules, "picamera2", library)
     with closing(open_feed(SETTINGS)) as feed:
         assert feed.take(30).seconds <= time.monotonic() - 1

@@ -1,13 +1,13 @@
-import hashlib
 import re
 import signal
-import ssl
 import subprocess
 import time
 from contextlib import closing
 from itertools import islice
 
 import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes
 
 from edge_runtime.camera.capture import Pace
 from edge_runtime.camera.feed import open_feed
@@ -79,8 +79,8 @@ def test_rtsps_with_a_login_needs_trust_and_the_message_says_how(port, certifica
     with rtsp_camera(port, pattern(), "--login", *login.values(), "--tls", *certificate):
         message = refusal(source, **login)
         fingerprint = re.search('not trusted.*fingerprint = "(.*)"', message)[1]
-        own = ssl.PEM_cert_to_DER_cert(certificate[0].read_text())
-        assert fingerprint == hashlib.sha256(own).hexdigest()
+        own = x509.load_pem_x509_certificates(certificate[0].read_bytes())[0]
+        assert fingerprint == own.fingerprint(hashes.SHA256()).hex()
         as_openssl_shows_it = bytes.fromhex(fingerprint).hex(":").upper()
         assert first_shape(source, fingerprint=as_openssl_shows_it, **login) == (320, 240)
         message = refusal(source, fingerprint=fingerprint, username="a@b", password="wrong")
