@@ -1,10 +1,10 @@
-"""Resident memory of `facelatch-edge run`: its peak, and whether it creeps.
+"""Resident and private memory of `facelatch-edge run`: its peak, and whether it creeps.
 
     python -m benchmarks.memory DATA --models DIR [--people 1000] [--visits 1000]
 
 The real command runs with MQTT and mock pins, before a stand-in for the Pi camera that shows NUAA
 visitors in turn. Its residents come from LFW. Twice a person is removed, and the update arrives
-through a real Mosquitto while someone stands at the door. A visit takes about 1.7 s.
+through a real Mosquitto while someone stands at the door. A visit takes about 3 s.
 """
 
 import argparse
@@ -20,17 +20,23 @@ from contextlib import contextmanager
 from itertools import cycle, islice
 from pathlib import Path
 
+import cv2
+import numpy as np
+
 from benchmarks.doors import Fleet, mosquitto
 from benchmarks.galleries import enrol
+from benchmarks.liveness_scenes import shots, standing_in
+from benchmarks.scenes import frames_of
 from edge_runtime.bundle.archive import open_bundle
 from edge_runtime.camera.recordings import listing
 from edge_runtime.log.review import read_events
+from training.models import localizer_for
 from training.stages import Choices
 
 _STAND_INS = Path(__file__).parents[1] / "tests" / "stand_ins"
 _RESIDENTS = ("0001", "0004", "0007")
-# Long enough for a decision, and for the tracker to give the face up.
-_PRESENT_SECONDS, _ABSENT_SECONDS = 0.5, 1.15
+# Long enough for a decision, and for the visit to end.
+_PRESENT_SECONDS, _ABSENT_SECONDS = 0.5, 2.3
 _SETTINGS = """
 name = "front"
 bundle = "first.bundle"
@@ -55,8 +61,27 @@ def train_residents(data: Path, work: Path, count: int, models: Path | None) -> 
 
 
 def mib(process: subprocess.Popen[bytes], field: str) -> float:
-    lines = Path(f"/proc/{process.pid}/status").read_text().splitlines()
+    return _status_mib(process.pid, field)
+
+
+def guard_mib(process: subprocess.Popen[bytes], field: str) -> float:
+    """Of the small process that holds the relay."""
+    children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+    return sum(_status_mib(int(child), field) for child in children)
+
+
+def _status_mib(pid: int, field: str) -> float:
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
     return next(round(int(line.split()[1]) / 1024, 1) for line in lines if line.startswith(field))
+
+
+def before_the_wall(source: Path, folder: Path) -> Path:
+    """The clip's visitor in the doorway that the stand-in camera shows when it is empty."""
+    folder.mkdir(parents=True)
+    wall = np.full((480, 640, 3), 110, np.uint8)
+    for index, (frame, faces) in enumerate(shots(localizer_for("yunet", None), frames_of(source))):
+        cv2.imwrite(str(folder / f"{index:03}.jpg"), standing_in(wall, frame, faces[0]))
+    return folder
 
 
 @contextmanager
@@ -97,16 +122,19 @@ def measure(
 
     manifest = open_bundle(bundle).manifest
     leavers = [person.name for person in manifest.recipe.people]
-    visitors = sorted((data / "nuaa" / "live").glob("*/*"), key=lambda path: path.name[::-1])
+    clips = sorted((data / "nuaa" / "live").glob("*/*"), key=lambda path: path.name[::-1])
+    visitors = [before_the_wall(clip, folder / "visitors" / clip.name) for clip in clips[:visits]]
     with mosquitto(folder) as broker:
         site = Fleet(folder, bundle, broker)
         with running_door(site, networks) as door:
-            idle, samples = mib(door, "VmRSS"), []
+            idle, samples, private = mib(door, "VmRSS"), [], []
             for index, frames in enumerate(islice(cycle(visitors), visits)):
                 changing = index in (visits // 20, visits // 2)
                 visit(frames, remove_someone if changing else lambda: time.sleep(_PRESENT_SECONDS))
                 samples.append(mib(door, "VmRSS"))
+                private.append(mib(door, "RssAnon"))
             peak, shared = mib(door, "VmHWM"), mib(door, "RssFile")
+            guard = guard_mib(door, "RssAnon")
     tenth = max(visits // 10, 1)
     decisions = Counter(event.get("decision") for event in read_events(folder / "state"))
     return {
@@ -115,6 +143,8 @@ def measure(
         "stated_mib": manifest.memory_mib,
         "peak_mib": peak,
         "idle_mib": idle,
+        "private_mib": max(private),
+        "relay_guard_private_mib": guard,
         "mapped_libraries_mib": shared,
         "second_tenth_mib": max(samples[tenth : 2 * tenth]),
         "last_tenth_mib": max(samples[-tenth:]),

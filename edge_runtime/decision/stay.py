@@ -15,7 +15,8 @@ NEW_VISIT_SECONDS = 2.0
 _EAGER_PROMISING_LOOKS = 6
 _PROMISING_SECONDS = 0.15
 _UNPROMISING_SECONDS = 0.4
-_SETTLED_SECONDS = 0.9
+_AWAITING_FACTOR_SECONDS = 0.9
+_STRANGER_SECONDS = 1.6
 _DECIDED_SECONDS = 2.0
 # People are seldom motionless for this long.
 MOTIONLESS_SECONDS = 1.0
@@ -181,7 +182,7 @@ class Stay:
         if self.verdict:
             return _PROMISING_SECONDS if self._unverified else _DECIDED_SECONDS
         if case.hint in NEEDS_MORE:
-            return _SETTLED_SECONDS
+            return _AWAITING_FACTOR_SECONDS
         if case.hint is Reason.POOR_IMAGE:
             return _PROMISING_SECONDS
         # A bundle that only ranks people goes on until the ranking stops early.
@@ -190,4 +191,5 @@ class Stay:
             return 0.0
         if case.promising:
             return 0.0 if looks < _EAGER_PROMISING_LOOKS else _PROMISING_SECONDS
-        return _UNPROMISING_SECONDS if looks == 1 else _SETTLED_SECONDS
+        stranger = looks > 1 and case.evidence.fused < PROMISING
+        return _STRANGER_SECONDS if stranger else _UNPROMISING_SECONDS

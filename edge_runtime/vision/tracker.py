@@ -16,14 +16,15 @@ _LOST_SECONDS = 1.0
 # After a gap in the video this long, nothing that was seen before it counts.
 _STALE_SECONDS = 3.0
 # A resting face is followed this often, by a template that the detector renews now and then.
-_RESTING_SECONDS = 0.22
+_RESTING_SECONDS = 0.25
 _TEMPLATE_SECONDS = 2.0
 # The whole frame is searched at once on motion, but only this often while a face is held...
-_BUSY_SEARCH_SECONDS = 0.5
+_BUSY_SEARCH_SECONDS = 0.75
 # ...and this often even when nothing seems to move.
 _QUIET_SEARCH_SECONDS = 2.5
 _SAME_FACE_OVERLAP = 0.3
 _REACH_FACES = 3.0
+_NEAR = 1.5
 # A face that is suddenly this much larger or smaller is another one, nearer or farther off.
 _SIZE_JUMP = 1.5
 
@@ -84,7 +85,9 @@ class Tracker:
             t for t in held if t.number not in resting or seconds - t.seen_at >= _RESTING_SECONDS
         ]
         found = self._locate(localizer, frame, seconds, due, resting)
-        if self._should_search(frame, seconds, just_lost=len(found) < len(due)):
+        # Faces in the distance come and go for the detector, and can wait for the next search.
+        just_lost = any(track.lost and track.face.width >= _NEAR * smallest for track in due)
+        if self._should_search(frame, seconds, just_lost):
             # A resting face that has moved would otherwise be found as a newcomer.
             found += self._locate(
                 localizer, frame, seconds, [t for t in held if t not in due], resting

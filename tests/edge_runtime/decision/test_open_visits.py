@@ -128,7 +128,7 @@ def test_a_picture_that_stays_is_reported_after_ten_seconds():
     ("shown", "looks"),
     [
         (ANN, 6),
-        (STRANGER, 12),
+        (STRANGER, 7),
         (STRANGER.but(clear=False), 50),
         (ANN.but(sign=FAKE), 53),
         (POSTER, 1),
