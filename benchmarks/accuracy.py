@@ -1,36 +1,47 @@
 """Who gets in, beside the usual fixed-threshold rule on the same visits.
 
-    python -m benchmarks.accuracy DATA [lfw masks nuaa poor budget]
+    python -m benchmarks.accuracy DATA [lfw masks nuaa poor]
 
-Residents and strangers come from the half of LFW that the shipped statistics have not seen.
+Residents and strangers come from the half of LFW that the cohort has not seen. The strongest peer
+is given, in hindsight, the lowest threshold at which it admits none of the experiment's strangers.
 """
 
 import argparse
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from statistics import median
 
 import cv2
 import numpy as np
 
-from benchmarks import budget, scenes
-from benchmarks.galleries import FixedThreshold, Photos, enrol, held_out_lfw, lfw_people, parts_of
+from benchmarks import scenes
+from benchmarks.galleries import FixedThreshold, Photos, enrol, held_out_lfw, parts_of
 from edge_runtime.arrays import Array
 from edge_runtime.camera.recordings import listing
-from edge_runtime.vision.photo import find_in_photo
+from training.evaluation.summary import Rate
 from training.methods.conditions import harsh_grey
-from training.models import localizer_for
 from training.photos import load_photo
 
 _RESIDENTS = 60
 _FRAMES = 8
-# OpenCV's suggestion, and a strict one.
-_FIXED_THRESHOLDS = (0.363, 0.5)
+# OpenCV's suggestion.
+_USUAL_THRESHOLD = 0.363
 
 # The true name, or None for somebody who must stay out, and the frames.
 Attempt = tuple[str | None, list[Array]]
+
+
+@dataclass(frozen=True)
+class Played:
+    truth: str | None
+    # Whom we admitted, with None for a look-alike whom we did not name.
+    ours: set[str | None]
+    # The peer's best name and cosine in each frame.
+    theirs: list[tuple[str, float]]
+
+    def named_above(self, threshold: float) -> set[str | None]:
+        return {name for name, cosine in self.theirs if cosine > threshold}
 
 
 @dataclass
@@ -39,6 +50,7 @@ class Bench:
     work: Path
     lfw: Photos
     fixed: FixedThreshold
+    played: dict[str, list[Played]] = field(default_factory=dict)
 
     def residents(self, seed: int, count: int = _RESIDENTS) -> dict[str, list[Path]]:
         """People with a photo to spare, enrolled from their first three."""
@@ -50,31 +62,42 @@ class Bench:
         self, enrolled: Photos, rows: Mapping[str, Iterable[Attempt]], liveness: bool, fps: int = 15
     ) -> None:
         parts = parts_of(enrol(self.work, enrolled))
-        names, gallery = self.fixed.gallery({name: enrolled[name] for name in parts.names})
+        names, gallery = self.fixed.gallery(enrolled)
         for label, attempts in rows.items():
-            ours, theirs, looks = [], [], []
             for truth, frames in attempts:
-                if truth is not None and truth not in parts.names:
-                    continue
+                # Somebody whom training could not enrol counts as refused.
                 visits = [v for v in scenes.watch(parts, frames, fps, liveness) if v.granted]
-                ours.append(_tally(truth, {visit.person or truth for visit in visits}))
-                looks += [visit.analysed_frames for visit in visits[:1]]
                 cosines = np.stack([self.fixed.embed(frame) for frame in frames[:12]]) @ gallery.T
-                best = [(names[row.argmax()], row.max()) for row in cosines]
-                named = ({name for name, cosine in best if cosine > t} for t in _FIXED_THRESHOLDS)
-                theirs.append([_tally(truth, set(each)) for each in named])
-            counts = [np.sum(ours, axis=0), *np.sum(theirs, axis=0)]
+                best = [(names[row.argmax()], float(row.max())) for row in cosines]
+                played = Played(truth, {visit.person for visit in visits}, best)
+                self.played.setdefault(label, []).append(played)
+
+    def report(self) -> None:
+        """Print one experiment's rows, and forget them."""
+        strangers = (p for each in self.played.values() for p in each if p.truth is None)
+        strictest = max(cosine for played in strangers for _, cosine in played.theirs)
+        for label, each in self.played.items():
             cells = [
-                f"{admitted}" + f" ({wrong} misnamed)" * bool(wrong) for admitted, wrong in counts
+                _tally(each, [played.ours for played in each]),
+                _tally(each, [played.named_above(_USUAL_THRESHOLD) for played in each]),
+                _tally(each, [played.named_above(strictest) for played in each]),
             ]
-            analysed = f"{median(looks):g}" if looks else ""
-            print(f"| {label} | {len(ours)} | {' | '.join(cells)} | {analysed} |", flush=True)
+            print(f"| {label} | {len(each)} | {' | '.join(cells)} | {strictest:.3f} |", flush=True)
+        self.played.clear()
 
 
-def _tally(truth: str | None, admitted_as: set[str | None]) -> tuple[bool, bool]:
-    if truth is None:
-        return bool(admitted_as), False
-    return truth in admitted_as, bool(admitted_as - {truth})
+def _tally(visits: Sequence[Played], answers: Sequence[set[str | None]]) -> str:
+    """A resident counts as admitted only under their own name."""
+    pairs = [(visit.truth, names) for visit, names in zip(visits, answers, strict=True)]
+    admitted = Rate.of(truth in names if truth else names for truth, names in pairs)
+    misnamed = sum(bool(truth and names - {truth, None}) for truth, names in pairs)
+    unnamed = sum(bool(truth) and names == {None} for truth, names in pairs)
+    low, high = admitted.interval
+    return (
+        f"{admitted.count} ({low:.1%} to {high:.1%})"
+        + f", {misnamed} misnamed" * bool(misnamed)
+        + f", {unnamed} unnamed" * bool(unnamed)
+    )
 
 
 def _stills(photos: Iterable[tuple[str | None, Path]]) -> Iterator[Attempt]:
@@ -94,9 +117,9 @@ def lfw(bench: Bench) -> None:
         spare = {name: bench.lfw[name][3:] for name in residents}
         visits = [(name, photo) for name, photos in spare.items() for photo in photos]
         rows = {
-            f"LFW residents, one photo a visit, gallery {half + 1}": _stills(visits),
-            f"LFW residents, all photos in one visit, gallery {half + 1}": _albums(spare),
-            f"LFW strangers, gallery {half + 1}": _stills((None, p) for p in strangers[half::2]),
+            "LFW residents, one photo a visit": _stills(visits),
+            "LFW residents, all photos in one visit": _albums(spare),
+            "LFW strangers": _stills((None, p) for p in strangers[half::2]),
         }
         bench.measure(residents, rows, liveness=False)
 
@@ -108,11 +131,11 @@ def masks(bench: Bench) -> None:
         enrolled = {person.name: sorted(person.glob("clear*")) for person in inside}
         worn = {person.name: sorted(person.glob("masked*")) for person in inside}
         rows = {
-            f"MFR2 masked, one photo a visit, gallery {half + 1}": _stills(
+            "MFR2 masked, one photo a visit": _stills(
                 (name, photo) for name, photos in worn.items() for photo in photos
             ),
-            f"MFR2 masked, all photos in one visit, gallery {half + 1}": _albums(worn),
-            f"MFR2 strangers, gallery {half + 1}": _stills(
+            "MFR2 masked, all photos in one visit": _albums(worn),
+            "MFR2 strangers": _stills(
                 (None, photo) for person in outside for photo in listing(person)
             ),
         }
@@ -121,19 +144,6 @@ def masks(bench: Bench) -> None:
 
 def nuaa(bench: Bench) -> None:
     live, names = bench.data / "nuaa" / "live", ("0001", "0004", "0007")
-    localizer, random = localizer_for("yunet", None), np.random.default_rng(0)
-
-    def close(frame: Array, times: float) -> Array:
-        faces = find_in_photo(localizer, frame)
-        return scenes.cropped(frame, faces[0], times) if faces else frame
-
-    spoilers: dict[str, Callable[[Array], Array]] = {
-        "as recorded": lambda frame: frame,
-        "darkened": lambda frame: scenes.noisy(frame * 0.4, 4, random),
-        "grey": scenes.grey,
-        "cropped to 1.2 faces": lambda frame: close(frame, 1.2),
-        "cropped to 1.7 faces": lambda frame: close(frame, 1.7),
-    }
     for date in ("01", "02"):
         first = {name: sorted((live / name).glob(f"*_{date}"))[-1] for name in names}
         enrolled = {name: listing(sequence)[::12] for name, sequence in first.items()}
@@ -150,17 +160,10 @@ def nuaa(bench: Bench) -> None:
             for start in (0, 12, 24)
         ]
         rows: dict[str, Iterable[Attempt]] = {
-            f"NUAA live, enrolled on date {date}": [visit for visit in visits if visit[0]],
-            f"NUAA strangers, enrolled on date {date}": [visit for visit in visits if not visit[0]],
+            "NUAA live": [visit for visit in visits if visit[0]],
+            "NUAA strangers": [visit for visit in visits if not visit[0]],
         }
-        prints = [s for name in names for s in listing(bench.data / "nuaa" / "print" / name)]
-        for label, spoil in spoilers.items() if date == "01" else ():
-            rows[f"NUAA prints, {label}"] = _spoiled(prints, spoil)
         bench.measure(bench.residents(2, _RESIDENTS - 3) | enrolled, rows, liveness=True, fps=5)
-
-
-def _spoiled(sources: list[Path], spoil: Callable[[Array], Array]) -> Iterator[Attempt]:
-    return ((None, list(map(spoil, scenes.frames_of(source)))) for source in sources)
 
 
 def poor(bench: Bench) -> None:
@@ -196,18 +199,18 @@ def main() -> None:
     experiments = {run.__name__: run for run in (lfw, masks, nuaa, poor)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("only", nargs="*", default=[*experiments, "budget"])
+    parser.add_argument("only", nargs="*", default=list(experiments))
     arguments = parser.parse_args()
+    if unknown := set(arguments.only) - experiments.keys():
+        parser.error(f"no experiment {min(unknown)}; choose from {', '.join(experiments)}")
     cv2.setNumThreads(1)
     with tempfile.TemporaryDirectory() as work:
         bench = Bench(arguments.data, Path(work), held_out_lfw(arguments.data), FixedThreshold())
-        print("| Visits | Count | Facelatch admits | Fixed 0.363 | Fixed 0.5 | Analysed frames |")
+        print("| Visits | Count | Facelatch admits | Fixed 0.363 | Best fixed | Its threshold |")
         print("|---" * 6 + "|")
         for name in arguments.only:
-            if name in experiments:
-                experiments[name](bench)
-        if "budget" in arguments.only:
-            budget.report(lfw_people(arguments.data))
+            experiments[name](bench)
+            bench.report()
 
 
 if __name__ == "__main__":

@@ -1,11 +1,9 @@
 """Bundles of people whom the shipped statistics have not seen."""
 
-import csv
 import os
 import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -13,14 +11,26 @@ import numpy as np
 from edge_runtime.arrays import Array, unit
 from edge_runtime.bundle.networks import Network, Networks
 from edge_runtime.camera.recordings import listing
+from edge_runtime.methods.method import first_few
+from edge_runtime.methods.sface import SFace
 from edge_runtime.pipeline.parts import Parts, load_parts
 from edge_runtime.vision.photo import find_in_photo
 from edge_runtime.vision.warp import align
-from training.enrolment.enrol import NoUsablePhotoError
+from training.assemble import fit_stage
 from training.enrolment.folder import person_folders
+from training.methods.base import Sample
+from training.methods.sface import SFaceTrainer
 from training.models import localizer_for, network_graphs
 from training.photos import load_photo
-from training.research.rebuild import is_for_tuning
+from training.research.populations import (
+    ENROLLED_PHOTOS,
+    SETS,
+    Population,
+    embedded,
+    is_for_tuning,
+    lfw_doubles,
+    read_sets,
+)
 from training.stages import Choices
 from training.train import Trained, train
 
@@ -28,9 +38,7 @@ Photos = Mapping[str, Sequence[Path]]
 
 
 def lfw_people(data: Path) -> dict[str, list[Path]]:
-    """One name of each pair that seems to be one person is left out, which flatters the tail."""
-    with (data / "lfw-suspect-pairs.csv").open() as file:
-        doubles = {row[1] for row in csv.reader(file)}
+    doubles = lfw_doubles(data)
     folders = person_folders(data / "lfw")
     return {folder.name: listing(folder) for folder in folders if folder.name not in doubles}
 
@@ -51,16 +59,37 @@ def enrol(work: Path, photos: Photos, choices: Choices | None = None) -> Trained
     """Train on those of the people who have a usable photo. The bundle is `work/bundle`."""
     people = lay_out(Path(tempfile.mkdtemp(dir=work)), photos)
     os.environ["FACELATCH_CACHE"] = str(work / "cache")
-    while True:
-        try:
-            return train(people, work / "bundle", choices or Choices(), key=work / "key")
-        except NoUsablePhotoError as error:
-            for name in error.names:
-                shutil.rmtree(people / name)
+    return train(
+        people, work / "bundle", choices or Choices(), key=work / "key", skip_unusable=True
+    )
 
 
 def parts_of(trained: Trained) -> Parts:
     return load_parts(trained.bundle, Networks())
+
+
+class Embedder:
+    """SFace on faces that are already aligned."""
+
+    def __init__(self) -> None:
+        self.network = Network(network_graphs("embedder", None)["embedder.int8.onnx"])
+
+    def __call__(self, aligned: Array) -> Array:
+        return self.network(face=aligned[None])[0]
+
+    def enrol(self, population: Population) -> SFace:
+        """The door's method, with everybody enrolled from their first photos."""
+        first = population[first_few(population.owners, ENROLLED_PHOTOS)]
+        described = ({"variants": variants} for variants in first.variants)
+        samples = list(map(Sample, first.owners, described))
+        return SFace(fit_stage(SFaceTrainer(None), samples), Networks())
+
+
+def held_out_sets(
+    data: Path, embedder: Embedder, names: Sequence[str] = SETS
+) -> dict[str, Population]:
+    sets = read_sets(data, localizer_for("yunet", None), tuning=False, names=names)
+    return {name: embedded(each, embedder.network) for name, each in sets.items()}
 
 
 class FixedThreshold:
@@ -68,17 +97,14 @@ class FixedThreshold:
 
     def __init__(self) -> None:
         self._localizer = localizer_for("yunet", None)
+        self._embedder = Embedder()
         self._known: dict[Path, Array] = {}
-
-    @cached_property
-    def _embedder(self) -> Network:
-        return Network(network_graphs("embedder", None)["embedder.int8.onnx"])
 
     def embed(self, frame: Array) -> Array:
         faces = find_in_photo(self._localizer, frame)
         if not faces:
             return np.zeros(128, np.float32)
-        return unit(self._embedder(face=align(frame, faces[0].landmarks)[None])[0][0])
+        return unit(self._embedder(align(frame, faces[0].landmarks))[0])
 
     def gallery(self, photos: Photos) -> tuple[list[str], Array]:
         files = [(name, file) for name, own in photos.items() for file in own]

@@ -6,7 +6,6 @@ import numpy as np
 
 from edge_runtime.arrays import Array, unit
 from edge_runtime.bundle.networks import Network
-from export.graphs import GraphBuilder, require_agreement
 
 
 @dataclass(frozen=True)
@@ -23,6 +22,9 @@ class Normalizer:
 
 
 def export_cosine_scorer(normalizer: Normalizer) -> bytes:
+    # Training again needs only the normalizer, and onnx is slow to import.
+    from export.graphs import GraphBuilder, require_agreement
+
     graph = GraphBuilder("scorer")
     x = graph.node("LpNormalization", graph.input("embedding", (1, 128)))
     kept = np.eye(128, dtype=np.float32) - normalizer.nuisance.T @ normalizer.nuisance

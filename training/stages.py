@@ -13,7 +13,7 @@ from training.enrolment.faces import Finder
 from training.enrolment.reading import Photo
 from training.methods.base import Fitted, samples_of
 from training.methods.registry import METHODS, Choices
-from training.models import ModelUnavailableError, models_folder, network_graphs
+from training.models import liveness_graphs, models_folder, network_graphs
 
 __all__ = ["METHODS", "Choices", "Stages"]
 
@@ -27,21 +27,14 @@ class Stages:
         self._name, preset = choices.method, METHODS[choices.method]
         self.localizer = choices.localizer or preset.localizer
         models = models_folder(choices.models)
-        self.notes: list[str] = []
         self.method, self.fusion = preset.trainers(choices, self.localizer, models)
         self.signatures = self.method.signatures
         self._fusion_reads = self.fusion if self.fusion and self.fusion.needs_photos else None
         self._graphs = {} if self.localizer == "haar" else network_graphs("detector", models)
         # A training that needs no download makes none.
         download = preset.downloads or bool(self._graphs)
-        try:
-            self._graphs |= network_graphs("liveness", models, download)
-        except ModelUnavailableError as error:
-            self.notes.append(
-                "The bundle has no liveness model, so it recognizes and logs, but opens a door "
-                f"only where liveness is turned off. To add it, put {error.url} in the folder "
-                "that --models names."
-            )
+        graphs, self.notes = liveness_graphs(models, download)
+        self._graphs |= graphs
 
     @property
     def recipe(self) -> str:

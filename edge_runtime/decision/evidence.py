@@ -7,6 +7,7 @@ it ten times more rarely than that.
 import math
 from collections import deque
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,10 +18,17 @@ from edge_runtime.methods.method import Reading
 # looks gets a smaller share, and all shares sum to one, so no length of stay can overspend.
 FIRST_LOOKS_SHARE = 0.8
 _BLOCK_LOOKS = 6
-# Evidence is a mean over this many looks, so it saturates and poor looks count against it.
+# Evidence is a weighted mean over this many looks, so it saturates and poor looks count against it.
 _WINDOW_LOOKS = 4
 # The present look, and one other, must each come this close to the threshold on their own.
 _SLACK = 0.4
+# With a cohort, a poor frame's score is as rare as it says, and the other look may be this far off.
+_COHORT_SLACK = 2.0
+# Looks that differ have a mean signature shorter than one, which lowers every cosine. Dividing by
+# this power of its length gives residents most of that back, and strangers a tenth of a decade.
+_RESTORING_POWER = 0.75
+# Looks of one person leave it at least this long. Looks of several people gain no more than theirs.
+_LEAST_LENGTH = 0.8
 # Someone else is a candidate too if they match plainly, or if they are this close to the best
 # and either nearly match or are a known look-alike.
 _LEAD = 4.0
@@ -50,13 +58,21 @@ def penalty(looks: int) -> float:
     return math.log10(FIRST_LOOKS_SHARE / (1 - FIRST_LOOKS_SHARE) * block * (block - 1))
 
 
+class _Kept(NamedTuple):
+    """What the window needs of a `Reading`."""
+
+    match: Array
+    signature: Array
+    weight: float
+    offset: float | None
+
+
 class Evidence:
     """One visit's looks, in constant memory."""
 
     def __init__(self, thresholds: Thresholds) -> None:
         self._thresholds = thresholds
-        self._window: deque[Array] = deque(maxlen=_WINDOW_LOOKS)
-        self._weights: deque[float] = deque(maxlen=_WINDOW_LOOKS)
+        self._window: deque[_Kept] = deque(maxlen=_WINDOW_LOOKS)
         self._each: Array = np.zeros(0)
         self.looks = 0
         # Whom the window most resembles, even below the threshold.
@@ -70,20 +86,17 @@ class Evidence:
         # True when the candidates rest on the last look and at least one other.
         self.confirmed = False
 
-    def add(self, reading: Reading | Array) -> None:
-        if not isinstance(reading, Reading):
-            reading = Reading(reading, reading, reading)
+    def add(self, reading: Reading) -> None:
         self.looks += 1
         self.candidates, self.present, self.confirmed = (), False, False
         if not reading.match.size:
             return
-        self._window.append(self._thresholds.decades(reading.match))
-        self._weights.append(reading.weight)
+        self._window.append(_Kept(reading.match, reading.signature, reading.weight, reading.offset))
         rise = penalty(self.looks)
-        each = self._each = np.average(self._window, axis=0, weights=self._weights) - rise
+        each = self._each = self._thresholds.decades(self._fuse()) - rise
         best = self.best = int(each.argmax())
         self.fused = float(each[best])
-        self.latest = float(self._window[-1].max()) - rise
+        self.latest = float(self._thresholds.decades(reading.match).max()) - rise
         if not self.fused > 0:
             return
         lookalike_groups = self._thresholds.lookalike_groups
@@ -97,12 +110,29 @@ class Evidence:
 
     def shows(self, person: int) -> bool:
         """Whether the last look by itself nearly matches `person`."""
-        return bool(self._window) and self._nearly(self._window[-1], person)
+        return bool(self._window) and self._alone(self._window[-1], person) > -_SLACK
 
     def supports(self, person: int) -> bool:
         """Whether the looks confirm `person`, whoever else they resemble."""
-        near = sum(self._nearly(look, person) for look in self._window)
-        return near >= 2 and self.shows(person) and bool(self._each[person] > 0)
+        if not (self.shows(person) and self._each[person] > 0):
+            return False
+        *earlier, present = self._window
+        slack = _SLACK if present.offset is None else _COHORT_SLACK
+        return any(self._alone(look, person) > -slack for look in earlier)
 
-    def _nearly(self, look: Array, person: int) -> bool:
-        return bool(look[person] - penalty(self.looks) > -_SLACK)
+    def _alone(self, look: _Kept, person: int) -> float:
+        thresholds = self._thresholds
+        above = float(look.match[person] - thresholds.scores[person])
+        return above / thresholds.score_per_decade - penalty(self.looks)
+
+    def _fuse(self) -> Array:
+        """Eq. 5 of the first paper, weighted, on scores that can say "nobody"."""
+        matches, signatures, weights, offsets = zip(*self._window, strict=True)
+        shares = np.array(weights, np.float32) / np.float32(sum(weights))
+        match: Array = shares @ np.array(matches)
+        if offsets[-1] is None:
+            return match
+        offset = float(shares @ offsets)
+        length = max(float(np.linalg.norm(shares @ np.array(signatures))), _LEAST_LENGTH)
+        restored: Array = (match + offset) / length**_RESTORING_POWER - offset
+        return restored

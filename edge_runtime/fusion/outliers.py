@@ -1,5 +1,7 @@
 """Rejecting badly localized frames by a robust covariance (first paper, 4.3)."""
 
+import cmath
+import math
 from collections import deque
 from dataclasses import dataclass
 
@@ -17,9 +19,11 @@ _REFIT_EVERY = 4
 
 
 def face_shape(face: Face) -> Array:
-    """The ten landmark coordinates relative to the box, so that walking changes nothing."""
-    shape: Array = ((face.landmarks - face.centre) / face.size).ravel()
-    return shape
+    """The ten landmark coordinates relative to the box, so that walking or tilting the head
+    changes nothing."""
+    upright = cmath.rect(1 / face.size, -math.radians(face.roll))
+    points = (face.landmarks - face.centre) @ np.array([1, 1j]) * upright
+    return np.column_stack([points.real, points.imag]).ravel().astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)

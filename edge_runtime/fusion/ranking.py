@@ -67,7 +67,7 @@ class Fusion:
             self._transitions /= self._transitions.sum(axis=1, keepdims=True)
 
     def __call__(self) -> "Ranking":
-        return Ranking(self, self._rule(), self.new_gate())
+        return Ranking(self, self._rule())
 
     def new_gate(self) -> Callable[[Face], bool]:
         """A track's test of whether a face is well enough localized. Ask once for each frame."""
@@ -114,13 +114,9 @@ class Fusion:
 class Ranking:
     """Who one track most resembles so far. It always names somebody; the door's rule does not."""
 
-    def __init__(self, fusion: Fusion, rule: Rule, gate: Callable[[Face], bool]) -> None:
-        self._fusion, self._rule, self._gate = fusion, rule, gate
+    def __init__(self, fusion: Fusion, rule: Rule) -> None:
+        self._fusion, self._rule = fusion, rule
         self.frames = 0
-
-    def accepts(self, face: Face) -> bool:
-        """False for a frame that is too badly localized to score. Ask once for each frame."""
-        return self._gate(face)
 
     def update(self, image: Array, face: Face, reading: Reading) -> None:
         self.add(self._fusion.frame_posterior(image, face, reading))

@@ -27,6 +27,8 @@ class Reading:
     clear: bool = True
     # How much this frame counts beside the visit's others. Only the ratios matter.
     weight: float = 1.0
+    # Where scores are normalized against a cohort, `match` is the signature's cosine less this.
+    offset: float | None = None
 
 
 class Method(Protocol):

@@ -42,7 +42,31 @@ def harsh_grey(image: Array, random: np.random.Generator) -> Array:
     return cv2.cvtColor(_pixels(lit), cv2.COLOR_GRAY2BGR)
 
 
-CONDITIONS: tuple[Condition, ...] = (masked, in_sunglasses, dark, blurred, harsh_grey)
+def side_lit(face: Array, random: np.random.Generator) -> Array:
+    """A grey camera and one lamp, which shades a relief of a head and casts the nose's shadow."""
+    down, across = np.mgrid[:112, :112].astype(np.float32)
+
+    def bump(x: float, y: float, width: float, height: float) -> Array:
+        shape: Array = np.exp(-(((across - x) / width) ** 2) - ((down - y) / height) ** 2)
+        return shape
+
+    head = np.sqrt(np.maximum(1 - ((across - 56) / 48) ** 2 - ((down - 58) / 80) ** 2, 0.01))
+    relief = 46 * head + 16 * bump(56, 68, 7, 13) - 6 * (bump(38, 51, 10, 7) + bump(74, 51, 10, 7))
+    angle = np.radians(random.uniform(45, 80))
+    falls, leans = np.gradient(relief)
+    facing = np.maximum(np.cos(angle) + leans * np.sin(angle), 0) / np.sqrt(1 + leans**2 + falls**2)
+    above_ray = relief + across / np.tan(angle)
+    unshaded = np.maximum.accumulate(above_ray, axis=1) - above_ray < 0.5
+    light = cv2.GaussianBlur(facing * unshaded, (0, 0), 1.5) + random.uniform(0.03, 0.15)
+    grey = cv2.cvtColor(face, cv2.COLOR_BGR2GRAY)
+    exposure = 200 / max(grey[30:100, 30:82].mean(), 20)
+    lit = grey * light * exposure + random.normal(0, 2, grey.shape)
+    return cv2.cvtColor(_pixels(lit), cv2.COLOR_GRAY2BGR)
+
+
+# What a poor camera does to everybody, at enrolment too.
+CAMERAS: tuple[Condition, ...] = (dark, blurred, harsh_grey, side_lit)
+CONDITIONS: tuple[Condition, ...] = (masked, in_sunglasses, *CAMERAS)
 
 
 def _pixels(values: Array) -> Array:

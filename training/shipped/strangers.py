@@ -1,4 +1,7 @@
-"""What we know of strangers in general: aggregates of LFW that ship with the product."""
+"""What we know of strangers in general: aggregates of LFW, FIW and UTKFace.
+
+docs/credits.md has their makers and terms, and training.research.rebuild makes the file again.
+"""
 
 import math
 from dataclasses import dataclass
@@ -8,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from edge_runtime.arrays import Array
+from edge_runtime.methods.sface import Cohort
 from export.cosine_scorer import Normalizer
 
 SHIPPED = Path(__file__).with_name("strangers.npz")
@@ -15,31 +19,26 @@ SHIPPED = Path(__file__).with_name("strangers.npz")
 
 @dataclass(frozen=True)
 class Strangers:
-    """Scores of one stranger's photo against one person's template."""
+    """A score here is a photo's cosine to somebody else's template, less the offsets of both."""
 
     normalizer: Normalizer
     # How far each channel of the embedder swings, for its integer form.
     reach: Array
+    cohort: Cohort
+    # How many people it all comes from, and how many stand behind each centre.
     people: int
-    comparisons: int
-    # The standard deviation. The mean is zero.
-    spread: float
-    # Falling rates, and the scores that are exceeded at them.
+    centre_people: Array
+    # Falling rates, and the scores that the worst population exceeds at them.
     rates: Array
     scores: Array
-
-    @property
-    def score_per_decade(self) -> float:
-        """The slope of the last two decades. A Gaussian's would flatten, so this errs high."""
-        return (self._measured(self.rates[-1]) - self._measured(self.rates[-1] * 100)) / 2
+    # The slope beyond them, from all populations together.
+    score_per_decade: float
 
     def score_at(self, rate: float) -> float:
-        """The score that strangers exceed at `rate`; a straight line beyond the data."""
+        """The score that strangers exceed at `rate`. The line beyond the data errs high."""
         beyond = max(math.log10(self.rates[-1] / rate), 0)
-        return self._measured(rate) + beyond * self.score_per_decade
-
-    def _measured(self, rate: float) -> float:
-        return float(np.interp(-math.log10(rate), -np.log10(self.rates), self.scores))
+        measured = np.interp(-math.log10(rate), -np.log10(self.rates), self.scores)
+        return float(measured) + beyond * self.score_per_decade
 
 
 @cache
@@ -48,9 +47,10 @@ def load_shipped() -> Strangers:
         return Strangers(
             Normalizer(file["centre"], file["nuisance"]),
             file["reach"].astype(np.float32),
+            Cohort(file["cohort"].astype(np.float32), file["cohort_bias"]),
             int(file["people"]),
-            int(file["comparisons"]),
-            float(file["spread"]),
+            file["centre_people"],
             file["rates"],
             file["scores"],
+            float(file["score_per_decade"]),
         )

@@ -51,8 +51,8 @@ def test_the_early_stop_needs_enough_frames_and_a_clear_leader():
 def test_real_faces_pass_the_outlier_rejection_and_misplaced_landmarks_do_not():
     fusion = Fusion(trained()[1])
     for own in portraits():
-        ranking = fusion()
-        assert all(ranking.accepts(face) for _, face in own)
+        accepts = fusion.new_gate()
+        assert all(accepts(face) for _, face in own)
         _, face = own[0]
         eye_on_the_cheek = face.landmarks + np.outer([1, 0, 0, 0, 0], [0, 0.3 * face.size])
-        assert not ranking.accepts(replace(face, landmarks=eye_on_the_cheek))
+        assert not accepts(replace(face, landmarks=eye_on_the_cheek))

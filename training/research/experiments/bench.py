@@ -66,12 +66,12 @@ def fuse(fusion: Fusion, trial: Trial, scores: Sequence[Sequence[Array]]) -> lis
 
 
 def _run(fusion: Fusion, video: Video, scores: Sequence[Array]) -> Run:
-    ranking = fusion()
+    ranking, accepts = fusion(), fusion.new_gate()
     voting = Voting(len(ranking.log_posterior))
     stills, running, settled = [], [], []
     for shot, frame_scores in zip(video.shots, scores, strict=True):
         evidence = fusion.weigh(shot.standard, frame_scores)
-        if ranking.accepts(shot.face):
+        if accepts(shot.face):
             ranking.add(evidence)
             voting.add(evidence)
         stills.append(evidence.log_posterior)

@@ -9,6 +9,7 @@ from edge_runtime.bundle.networks import Network, Networks
 from edge_runtime.fusion.ranking import Fusion, Ranking
 from edge_runtime.methods.method import Method
 from edge_runtime.methods.subspace import BUILTIN_METHODS, Subspace
+from edge_runtime.vision.face import Face
 from edge_runtime.vision.warp import align
 from training.assemble import fit_stage
 from training.methods.registry import builtin_trainer
@@ -31,7 +32,7 @@ def cost(data: DataSets, models: Path | None) -> Report:
         fitted = time.process_time()
         trainer.stranger_scores(samples, [])
         calibrated = time.process_time()
-        frame = partial(_frame, Subspace(contents, Networks()), fusion())
+        frame = partial(_frame, Subspace(contents, Networks()), fusion, fusion(), fusion.new_gate())
         times = fitted - start, calibrated - fitted, _milliseconds(frame, shots)
         rows.append([name, *(f"{value:.1f}" for value in times)])
     embedder = Network(network_graphs("embedder", models)["embedder.int8.onnx"])
@@ -43,9 +44,11 @@ def cost(data: DataSets, models: Path | None) -> Report:
     return Report([Table(f"CPU time with {len(trial.photos)} people", headings, rows)])
 
 
-def _frame(method: Method, ranking: Ranking, shot: Shot) -> None:
-    ranking.accepts(shot.face)
-    ranking.update(shot.image, shot.face, method.read(shot.image, shot.face))
+def _frame(
+    method: Method, fusion: Fusion, ranking: Ranking, gate: Callable[[Face], bool], shot: Shot
+) -> None:
+    gate(shot.face)
+    ranking.add(fusion.frame_posterior(shot.image, shot.face, method.read(shot.image, shot.face)))
 
 
 def _milliseconds(work: Callable[[Shot], object], shots: list[Shot]) -> float:
