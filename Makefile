@@ -41,6 +41,12 @@ bench: $(VENV)/.dev .venv-peers/.ready
 	$(BIN)/python -m benchmarks.wide_views $(FACELATCH_SHARED)/data
 	$(BIN)/python -m benchmarks.commands $(FACELATCH_SHARED)/data
 	$(BIN)/python -m benchmarks.accuracy $(FACELATCH_SHARED)/data
+	$(BIN)/python -m benchmarks.budget $(FACELATCH_SHARED)/data
+	$(BIN)/python -m benchmarks.fusion $(FACELATCH_SHARED)/data
+	$(BIN)/python -m benchmarks.liveness $(FACELATCH_SHARED)/data
+	$(BIN)/python -m benchmarks.fairness $(FACELATCH_SHARED)/data
+	$(BIN)/python -m benchmarks.angles $(FACELATCH_SHARED)/data
+	$(BIN)/python -m benchmarks.folders $(FACELATCH_SHARED)/data
 	$(BIN)/python -m benchmarks.memory $(FACELATCH_SHARED)/data --visits 20
 
 $(VENV)/.train: pyproject.toml constraints.txt

@@ -88,7 +88,7 @@ class Finder:
         # The length of an embedding, where the method has one.
         if features.get("strength", math.inf) < _LEAST_STRENGTH:
             return Found(problem="the face is too unclear or too much covered")
-        return Found([features | {"poor": np.array(False)}])
+        return Found([features])
 
 
 def _subject(image: Array, faces: list[Face]) -> Face | None:

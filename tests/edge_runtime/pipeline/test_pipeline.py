@@ -33,7 +33,7 @@ def clip(data):
 
 @pytest.fixture(scope="module")
 def resident(clip):
-    return clip("0004_01_06_03")
+    return clip("0004_01_00_02")
 
 
 @pytest.fixture(scope="module")
