@@ -23,11 +23,10 @@ def write_person_archive(
     """Members are numbered, so no name becomes a path. The hash of a PIN is left out."""
     log, wanted = SiteLog(key_path), Filter(person=person.id or person.name)
     files = files_under(person.folder) if person.folder else []
-    # Anything else may be a link to a file that is not theirs.
-    photos = {
-        f"photos/{number}{path.suffix.lower()}": path
-        for number, path in enumerate(filter(is_media, files), 1)
-    }
+    # A link may lead to a file that is not theirs, such as the key.
+    home = (person.folder or people).resolve()
+    own = [path for path in files if is_media(path) and path.resolve().is_relative_to(home)]
+    photos = {f"photos/{number}{path.suffix.lower()}": path for number, path in enumerate(own, 1)}
     record = {
         "name": person.name,
         "id": person.id,
@@ -40,7 +39,7 @@ def write_person_archive(
             if person.id and event.person_id == person.id
         ],
         "photos": {member: _text(path.name) for member, path in photos.items()},
-        "other_files": [_text(path.name) for path in files if not is_media(path)],
+        "other_files": [_text(path.name) for path in files if path not in own],
         "face_template": _template(bundle, person),
     }
     with ZipFile(file, "w", strict_timestamps=False) as archive:

@@ -2,10 +2,12 @@
 
 import socket
 import ssl
+import sys
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from ipaddress import IPv4Address, IPv6Address, ip_address
 from pathlib import Path
+from typing import Any
 
 from cheroot import wsgi
 from cheroot.ssl.builtin import BuiltinSSLAdapter
@@ -87,7 +89,7 @@ class Server:
     def _load(self, path: Path) -> BuiltinSSLAdapter:
         try:
             certificate = x509.load_pem_x509_certificate(path.read_bytes())
-            adapter = BuiltinSSLAdapter(str(path), str(path))
+            adapter = _Tls(str(path), str(path))
         except (ValueError, ssl.SSLError):
             raise FacelatchError(
                 f"{path}: is not a certificate with its private key. Put both in it, as PEM."
@@ -100,10 +102,17 @@ class Server:
         return adapter
 
 
+class _Tls(BuiltinSSLAdapter):
+    def wrap(self, sock: socket.socket) -> Any:
+        """Cheroot shakes hands in its one accepting thread, where a silent client stops all."""
+        wrapped = self.context.wrap_socket(sock, server_side=True, do_handshake_on_connect=False)
+        return wrapped, {"wsgi.url_scheme": "https"}
+
+
 class _Quiet(wsgi.Server):
     def error_log(self, msg: str = "", level: int = 20, traceback: bool = False) -> None:
         """A browser that doubts the certificate hangs up, many times. That is no news."""
-        if traceback:
+        if traceback and not isinstance(sys.exception(), OSError):
             super().error_log(msg, level, traceback)
 
 

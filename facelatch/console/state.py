@@ -18,7 +18,6 @@ from facelatch.console.photos import Uploads
 from facelatch.erase import erase
 from firmware_config.fleet.doors import Fleet, Survey
 from firmware_config.fleet.publishing import catch_up_from_broker, publish
-from firmware_config.fleet.register import Register
 from firmware_config.fleet.session import Session
 from firmware_config.fleet.transfer import published
 from firmware_config.log.collector import Collector
@@ -88,10 +87,7 @@ class Console:
     def survey(self) -> Survey | None:
         """None without a broker, and while it is out of reach."""
         with self._asking, suppress(FacelatchError):
-            fleet = self._linked()[1]
-            # A command may have provisioned or forgotten a door.
-            fleet.register = Register(self.key)
-            return fleet.survey(self._newest.current())
+            return self._linked()[1].survey(self._newest.current())
         return None
 
     def forget_door(self, label: str) -> None:

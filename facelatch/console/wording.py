@@ -75,6 +75,9 @@ REASONS: dict[Reason, Words] = {
         "Check the door's network, so that it reaches a time server.",
     ),
     Reason.REMOVED: Words("They have been removed", "An administrator can restore them."),
+    Reason.ROSTER_IN_DOUBT: Words(
+        "The door has lost its newest list of people", "Check its memory card, and publish again."
+    ),
     Reason.PAUSED: Words("The door was paused", "Resume it under Doors."),
     Reason.JUST_LEFT: Words(
         "Somebody had just gone out", "Ask them to wait a few seconds and look again."
@@ -125,6 +128,7 @@ FAULTS: dict[Part, Words] = {
         "Uncover the camera, and keep its view clear of people for a moment.",
     ),
     "pictures": Words("The door cannot keep pictures", "Check its memory card for free space."),
+    "commands": Words("The door cannot take commands", "Check the broker's limit on connections."),
     "erasure": Words("The door could not finish an erasure", "Check its memory card."),
 }
 
@@ -163,6 +167,8 @@ OTHER_EVENTS = {
     "started": "Started",
     "stopped": "Stopped",
     "panel": "A card did not reach the access panel",
+    "panel presented": "A card was passed to the access panel",
+    "panel no_card": "Recognized, but they have no card to pass to the access panel",
     "erasure": "Erased a person from its log",
 }
 
