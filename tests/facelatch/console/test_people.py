@@ -131,7 +131,7 @@ def test_a_broken_roster_holds_up_no_removal(admin, site):
 
 
 def test_only_an_administrator_keeps_a_leavers_twin(admin, receptionist, site):
-    site.hire("Dee", face="Bob".encode().hex(), takes="cd")
+    site.hire("Dee", face=b"Bob".hex(), takes="cd")
     with (site.people / "people.csv").open("a") as roster:
         roster.write("Dee,staff\n")
     site.train()
