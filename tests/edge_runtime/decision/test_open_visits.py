@@ -68,7 +68,7 @@ def test_nor_does_somebody_who_takes_it_over_unseen_and_never_turns_round():
 
 def test_a_stranger_who_resembles_a_resident_does_not_keep_her_verdict():
     relative = ANN.but(scores={"ann": 0.2})
-    stage = Stage().show(1, ANN).show(9, relative).show(2, ANN)
+    stage = Stage().show(1, ANN).show(9, relative).show(3, ANN)
     assert stage.endings() == [GRANT, (None, "unknown"), GRANT]
 
 
