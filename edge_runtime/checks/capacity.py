@@ -9,7 +9,7 @@ from edge_runtime.bundle.archive import Bundle
 from edge_runtime.bundle.memory import require_fit
 from edge_runtime.bundle.networks import Networks
 from edge_runtime.checks.finding import Finding
-from edge_runtime.host.system import available_mib
+from edge_runtime.host.memory import available_mib
 from edge_runtime.host.tuning import door_networks, time_forms
 from edge_runtime.limits import MIB
 from edge_runtime.log.database import LOG_FILE
