@@ -7,6 +7,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from datetime import date, datetime, timedelta
 from pathlib import PurePath
+from typing import Any
 from urllib.parse import urlsplit
 
 from flask import Flask, Response, abort, g, redirect, render_template, request, session, url_for
@@ -128,7 +129,7 @@ def _limit(app: Flask) -> None:
         "5/minute;30/hour", key_func=guessed_name, methods=["POST"], deduct_when=failed
     )
     by_account = limiter.limit("60/minute", key_func=lambda: account().name, methods=["POST"])
-    views = app.view_functions
+    views: dict[str, Any] = app.view_functions
     for endpoint in "logins.log_in", "logins.change_password":
         views[endpoint] = by_address(by_name(views[endpoint]))
     for endpoint in _TAKE_PHOTOS:

@@ -89,7 +89,8 @@ class Uploads:
             write_atomically(path, data, 0o600)
             usable = False
             try:
-                advice = enroller.advise(path, own_folder if photos_in(own_folder) else path.parent)
+                others = own_folder if own_folder and photos_in(own_folder) else path.parent
+                advice = enroller.advise(path, others)
                 usable = advice.usable
             finally:
                 if not usable:

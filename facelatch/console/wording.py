@@ -1,6 +1,6 @@
 """What the doors report, in plain words and with what to do."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from edge_runtime.decision.modes import Mode
 from edge_runtime.log.events import Event, Part
@@ -171,13 +171,13 @@ OTHER_EVENTS = {
     "panel no_card": "Recognized, but they have no card to pass to the access panel",
     "erasure": "Erased a person from its log",
 }
+_BY_TYPE: dict[str, dict[Any, Words]] = {"visit": REASONS, "fault": FAULTS, "alarm": ALARMS}
 
 
 def explain(event: Event) -> Words:
     """A newer door may say what this console has no words for. That is shown as it came."""
     kind, reason = event["type"], event["reason"]
-    words = {"visit": REASONS, "fault": FAULTS, "alarm": ALARMS}.get(kind, {}).get(reason)
-    if words:
+    if words := _BY_TYPE.get(kind, {}).get(reason):
         return Words(words.what) if event.get("decision") == "granted" else words
     if kind == "recovered" and reason in FAULTS:
         return Words(f"Mended: {FAULTS[reason].what.lower()}")

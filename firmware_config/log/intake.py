@@ -171,7 +171,12 @@ class Intake:
 
     def _loose_end(self, digest: str, stream: str, seq: int, *, is_head: bool) -> None:
         values = self.source, digest, stream, seq, is_head
-        self._sql.execute("INSERT OR IGNORE INTO loose_ends VALUES (?, ?, ?, ?, ?)", values)
+        # An event says better than the door's health where a gap ends.
+        self._sql.execute(
+            "INSERT INTO loose_ends VALUES (?, ?, ?, ?, ?) ON CONFLICT (source, hash) DO UPDATE "
+            "SET seq = excluded.seq, is_head = 0 WHERE is_head AND NOT excluded.is_head",
+            values,
+        )
 
     def _fork(self, seq: int) -> None:
         """Both versions are kept."""

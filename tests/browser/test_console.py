@@ -63,7 +63,8 @@ def test_a_day_at_the_desk(page, look, office):
     print(f"From login to a guest confirmed at the door: {time.monotonic() - began:.1f} s")
     look("people")
     press(page, "Visits")
-    assert comes(office, "guest")["decision"] == "granted" and 1 in office.door.history()
+    assert comes(office, "guest")["decision"] == "granted"
+    wait_for(lambda: 1 in office.door.history())
     shows(page, "Let in at front")
 
     # Three presses, from any page.

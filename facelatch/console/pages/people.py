@@ -199,7 +199,9 @@ def _take_photos(person: Listed | None) -> None:
     uploads, draft = console().uploads, request.form["draft"]
     uploads.keep_only(draft, request.form.getlist("keep"))
     files = [file for file in request.files.getlist("photos") if file.filename]
-    verdicts = [(file, uploads.add(draft, file.read(), person and person.folder)) for file in files]
+    verdicts = [
+        (file, uploads.add(draft, file.read(), person.folder if person else None)) for file in files
+    ]
     if refused := [f"{file.filename}: {one.text}" for file, one in verdicts if not one.name]:
         raise FacelatchError(" ".join(refused))
 
@@ -250,7 +252,7 @@ def _form(person: Listed | None, error: FacelatchError | None = None) -> str:
         values=was | own,
         draft=draft,
         uploaded=[Judged("This photo is good.", name) for name in state.uploads.files(draft)],
-        photos=photos_in(person and person.folder),
+        photos=photos_in(person.folder if person else None),
         drift=_drift().get(person.id) if person else None,
         events=state.log.page(wanted, limit=5).events if person else [],
     )

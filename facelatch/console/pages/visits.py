@@ -119,5 +119,5 @@ def _chosen() -> Listed:
 
 def _choice(**shown: object) -> str:
     person = find_person(request.args["who"]) if "who" in request.args else None
-    photos = list(photos_in(person and person.folder))[:2]
+    photos = list(photos_in(person.folder if person else None))[:2]
     return render_template("choose.html", person=person, photos=photos, **shown)

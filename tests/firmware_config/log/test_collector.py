@@ -114,6 +114,12 @@ def test_an_entry_deleted_before_it_was_collected_is_missed(world, deleted):
     world.collect()
     (problem,) = world.log.verify().problems
     assert "front: events are missing" in problem
+    # The next visit points at the same gap, which is still one problem.
+    door.visit("Dee")
+    door.settle()
+    world.collect()
+    (problem,) = world.log.verify(thorough=True).problems
+    assert "front: events are missing" in problem
 
 
 def test_the_log_of_version_0_1_is_collected_whole(world, tmp_path):
