@@ -1,6 +1,7 @@
 """Who may enter: the newest signed roster, whatever becomes of the bundle that brought it."""
 
 import os
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
@@ -22,6 +23,7 @@ from edge_runtime.updates.status import BundleStatus, require_follows
 
 _SIGNED = "roster.signed"
 _NOTE = "roster.note"
+_FORKED = "roster.forked"
 _UNSIGNED_OF_0_1 = "roster.json"
 # As many as a note has room for.
 _MOST_BARRED = 40
@@ -79,6 +81,15 @@ class _Note(Struct, frozen=True):
     barred: tuple[int, ...] | None = None
 
 
+class _ForkedRemoval(Struct, frozen=True):
+    """From another desktop's bundle, which the door refused. It can only take away."""
+
+    person: str
+    bundle: Version
+    # How often that bundle knew them to have been restored.
+    restorations: int
+
+
 class _Unsigned(Struct):
     signer: str
     serial: int
@@ -106,6 +117,10 @@ class RosterKeeper:
         with suppress(OSError, ValueError, msgspec.DecodeError):
             data = (state_dir / _UNSIGNED_OF_0_1).read_bytes()
             self._unsigned = msgspec.json.decode(data, type=_Unsigned)
+        self._forked: set[_ForkedRemoval] = set()
+        with suppress(OSError, ValueError, msgspec.DecodeError):
+            data = (state_dir / _FORKED).read_bytes()
+            self._forked = msgspec.json.decode(data, type=set[_ForkedRemoval])
         self.roster = self._in_force()
 
     @property
@@ -125,7 +140,10 @@ class RosterKeeper:
             self.roster = self._in_force()
 
     def adopt(self, label: object, signed: Signed, is_current: bool) -> None:
-        """Raises unless it follows all before it. Only a current one ends the door's doubt."""
+        """Raises unless it follows all before it, though its removals hold even then.
+
+        `is_current` says that it came while the door ran, so that no later one was missed.
+        """
         manifest, held = signed.manifest, self._held.manifest if self._held else None
         try:
             if is_current and held and held.version == self.newest:
@@ -142,6 +160,7 @@ class RosterKeeper:
             self._may_have_missed &= not is_current
             self._save(signed)
         finally:
+            self._keep_removals_of(manifest)
             self.roster = self._in_force()
 
     @property
@@ -159,7 +178,31 @@ class RosterKeeper:
                     return self._folder.signed(serial)
         return newest
 
+    def _keep_removals_of(self, offered: Manifest) -> None:
+        """Each holds until the door's own bundle follows that one, or restores the person."""
+        if self._held is None:
+            return
+        held, restored = self._held.manifest, Counter(offered.history.restored.split())
+        removals = set(self._forked)
+        for person in set(offered.history.removed.split()) - set(held.history.removed.split()):
+            removals.add(_ForkedRemoval(person, offered.version, restored[person]))
+        restored = Counter(held.history.restored.split())
+        removals = {
+            removal
+            for removal in removals
+            if restored[removal.person] <= removal.restorations
+            and not held.includes(removal.bundle)
+        }
+        if removals != self._forked:
+            self._forked = removals
+            with suppress(FacelatchError):
+                write_atomically(self._state_dir / _FORKED, msgspec.json.encode(removals), 0o640)
+
     def _in_force(self) -> Roster:
+        roster, leavers = self._from_own_bundles(), {one.person for one in self._forked}
+        return replace(roster, people=tuple(p for p in roster.people if p.id not in leavers))
+
+    def _from_own_bundles(self) -> Roster:
         note, unsigned = self._note, self._unsigned
         manifest = self._held.manifest if self._held else None
         roster = Roster.of(manifest) if manifest else Roster()

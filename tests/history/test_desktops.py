@@ -47,9 +47,27 @@ def test_a_door_refuses_a_fork_and_takes_the_merge(desk, other, door, ahead):
     other.do("remove", "Bob")
     for _ in range(ahead):
         other.train()
-    assert flash(door, other) == ["Ann", "Bob", "Cy"]
+    assert flash(door, other.hire("Dan").train()) == ["Ann", "Cy"]
     assert "catch-up" in door.reports[-1][1]
     assert flash(door, other.do("catch-up", desk.bundle)) == ["Ann", "Cy"]
+    assert door.outcomes[-1] == "taken"
+
+
+@pytest.mark.parametrize("merged", [False, True])
+def test_a_forks_removal_holds_until_it_is_restored_and_cannot_be_replayed(
+    desk, other, door, merged
+):
+    other.do("catch-up", desk.bundle, "--bundle", other.bundle).train().do("remove", "Bob")
+    flash(door, desk.train())
+    assert flash(door, other) == flash(door, desk.hire("Cy").train())[:-1] == ["Ann"]
+    door = Door(door.file.parent, desk.public_key).start()
+    assert door.admitted == ["Ann", "Cy"]
+    if merged:
+        desk.do("catch-up", other.bundle)
+    else:
+        desk.do("remove", "Bob")
+    assert flash(door, desk.do("restore", "Bob").train()) == ["Ann", "Bob", "Cy"]
+    assert flash(door, other) == ["Ann", "Bob", "Cy"]
 
 
 def test_a_removal_outweighs_a_restoration_that_knew_nothing_of_it(desk, other):
