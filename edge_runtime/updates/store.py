@@ -31,6 +31,8 @@ class Active(Generic[Loaded]):
     loaded: Loaded
     # Decides who is let in. After a fallback it is newer than the bundle's own.
     roster: Roster
+    # The roster's own bundle is being fetched or loaded, so it is no fault that this is older.
+    updating: bool = False
 
 
 class BundleStore(Generic[Loaded]):
@@ -117,11 +119,8 @@ class BundleStore(Generic[Loaded]):
         manifest = signed.manifest
         with self._lock:
             try:
-                try:
-                    self._keeper.adopt(label, signed, is_current)
-                finally:
-                    if self._active:
-                        self._use((self._active.bundle, self._active.loaded))
+                self._keeper.adopt(label, signed, is_current)
+                self._renew_roster(updating=manifest.version != self._stored)
                 if manifest.version == self._stored:
                     self.folder.stock(manifest, fetch)
                     self._refusal = None
@@ -130,7 +129,10 @@ class BundleStore(Generic[Loaded]):
                     require_fit(label, manifest, self.status.budget)
                     self._take(label, signed, fetch, file)
             except FacelatchError as error:
+                self._renew_roster()
                 self.refuse(manifest.serial, error)
+            finally:
+                self._renew_roster()
 
     def refuse(self, serial: int | None, error: FacelatchError) -> None:
         with self._lock:
@@ -138,11 +140,16 @@ class BundleStore(Generic[Loaded]):
             self._report_once("refused", str(error))
             self._announce()
 
-    def _use(self, working: tuple[Bundle, Loaded]) -> None:
+    def _renew_roster(self, updating: bool = False) -> None:
+        if self._active:
+            self._use((self._active.bundle, self._active.loaded), updating)
+
+    def _use(self, working: tuple[Bundle, Loaded], updating: bool = False) -> None:
         bundle, loaded = working
         roster, active = self._keeper.roster.as_named_in(bundle.manifest), self._active
-        if active is None or active.bundle is not bundle or active.roster != roster:
-            self._active = Active(bundle, loaded, roster)
+        is_same = active and active.bundle is bundle and active.roster == roster
+        if not (active and is_same and active.updating == updating):
+            self._active = Active(bundle, loaded, roster, updating)
 
     def _load(self, label: object, bundle: Bundle) -> tuple[Bundle, Loaded]:
         return bundle, self._loader.load(label, bundle, has_fallback=self._active is not None)

@@ -217,3 +217,16 @@ def test_an_erasure_leaves_no_template_on_the_door_not_even_in_its_first_file(de
     assert template(face_of("Bob")).tobytes() not in disk
     assert b'"Bob"' not in disk
     assert open_bundle(door.file).manifest == desk.manifest
+
+
+def test_an_update_is_no_fallback_until_it_has_failed(desk, doors):
+    seen = []
+
+    def admit(bundle):
+        if bundle.manifest.serial > 1:
+            seen.append(door.store.active.updating)
+            raise RuntimeError
+
+    door = doors.boot("front", admit=admit)
+    door.put(desk.do("remove", "Bob").bundle).store.poll()
+    assert (seen, door.store.active.updating, door.admitted) == ([True], False, ["Ann"])
