@@ -29,7 +29,7 @@ def run(arguments: argparse.Namespace) -> int:
     source, key, bundle = arguments.source, arguments.key, arguments.bundle
     public_key = load_signing_key(key).public_key()
     if source.startswith(SCHEMES):
-        amended = catch_up_from_broker(key, broker_settings(source, arguments.ca_file), bundle)
+        amended = catch_up_from_broker(key, broker_settings(source, arguments.ca_file, key), bundle)
     elif is_ssh(source) and not Path(source).exists():
         with fetch_ssh(source, public_key, arguments.ssh_option) as theirs:
             amended = catch_up(key, theirs, bundle=bundle)

@@ -46,7 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    broker = broker_settings(arguments.broker, arguments.ca_file)
+    broker = broker_settings(arguments.broker, arguments.ca_file, arguments.key)
     if arguments.forget:
         with Session(broker) as session:
             say(f"Forgot the door {Fleet(session, arguments.key).forget(arguments.forget)!r}.")

@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     path, target, key = arguments.bundle, arguments.target, arguments.key
     if target.startswith(SCHEMES):
-        for line in publish(path, key, broker_settings(target, arguments.ca_file)).lines:
+        for line in publish(path, key, broker_settings(target, arguments.ca_file, key)).lines:
             say(line)
         say("To see every door confirm it, run 'facelatch doors' with --wait.")
         return 0

@@ -30,7 +30,7 @@ def run(arguments: argparse.Namespace) -> int:
             say(line)
         say("The doors know nothing of it until you run 'facelatch flash'.")
         return 0
-    broker = broker_settings(arguments.broker, arguments.ca_file)
+    broker = broker_settings(arguments.broker, arguments.ca_file, key)
     published = lock_down(key, broker, on, bundle=arguments.bundle)
     for line in published.lines:
         say(line)

@@ -38,7 +38,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.keep_days is not None:
         log.keep(arguments.keep_days)
     if arguments.broker:
-        broker = broker_settings(arguments.broker, arguments.ca_file)
+        broker = broker_settings(arguments.broker, arguments.ca_file, arguments.key)
         with Collector(arguments.key, broker) as collector:
             for door in collector.catch_up():
                 say(f"{door}: did not answer, so its newest events may be missing.")
