@@ -108,7 +108,11 @@ def _moment(option: str, text: str | None, time_of_bare_date: time) -> datetime 
 
 def _details(event: Event) -> str:
     shown = (key for key in event if key not in _COLUMNS and not key.endswith(_CHAIN_FIELDS))
-    return " ".join(f"{key}={event[key]}" for key in shown)
+    return " ".join(f"{key}={_plain(event[key])}" for key in shown)
+
+
+def _plain(value: object) -> str:
+    return "+".join(map(str, value)) if isinstance(value, list) else str(value)
 
 
 def _table_line(event: Event, with_door: bool) -> str:
