@@ -55,6 +55,10 @@ def list_people(key_path: Path, people: Path | None = None) -> list[Listed]:
     people = people or _last_folder(key_path)
     history = _ledger(key_path, people).history if key_path.exists() else History(b"", "")
     folders = identify(history, people)
+    # A fault in removed.txt is for training to report.
+    with suppress(FacelatchError):
+        if people:
+            obey_list(history, people, folders)
     own = {f.entry.id: f for f in folders if f.entry and f.name == f.entry.name}
     own = {f.entry.id: f for f in folders if f.entry and not f.evidence} | own
     kin: dict[str, list[Entry]] = {}

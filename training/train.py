@@ -5,13 +5,19 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from msgspec.structs import replace
 
 from edge_runtime.bundle.archive import Bundle, open_bundle
 from edge_runtime.bundle.contents import Contents
+from edge_runtime.bundle.roster import Person, Rules
 from edge_runtime.camera.recordings import listing
 from edge_runtime.errors import FacelatchError
 from edge_runtime.files import write_atomically
+from edge_runtime.vision.face import Face
+from edge_runtime.vision.warp import STANDARD_LANDMARKS
+from export.drawn_face import drawn_face
+from export.history.amending import without
 from export.history.changes import summary
 from export.history.store import Ledger
 from export.history.trainings import Training, last_bundle, remember_training, trainings
@@ -20,10 +26,13 @@ from export.memory import DEFAULT_EXPORT_MIB, check_memory_need
 from export.signing import sign
 from training.assemble import assemble
 from training.calibration.result import Calibrated
+from training.enrolment import face_cache
 from training.enrolment.enrol import Enroller
 from training.enrolment.folder import is_media, name_of, person_folders
-from training.enrolment.reading import Problem, Progress
+from training.enrolment.reading import Photo, Problem, Progress
 from training.roster.census import Census
+from training.roster.doubles import returned_leavers
+from training.roster.files import site_files
 from training.roster.identities import short
 from training.stages import Choices, Stages
 
@@ -92,8 +101,10 @@ def train(
         choices or Choices(), false_accept, (strangers and str(strangers)) or None, memory_mib
     )
     _require_safe_output(output, key)
-    for folder in person_folders(people):
-        name_of(folder)
+    # Cardholders need no folders.
+    if not (people.is_dir() and site_files(people)[0]) or any(map(Path.is_dir, listing(people))):
+        for folder in person_folders(people):
+            name_of(folder)
     problems: list[Problem] = []
 
     def note(problem: Problem) -> None:
@@ -104,14 +115,17 @@ def train(
         ensure_key(key)
         ledger = Ledger(key, people)
         census = Census(ledger, people, output)
-        if not census.site.people:
+        if not (census.site.people or census.site.cardholders):
             raise FacelatchError(
-                " ".join([f"{people}: nobody is left to enrol by face.", *census.site.notes[:1]])
+                " ".join([f"{people}: nobody is left to enrol.", *census.site.notes[:1]])
                 + " Add a person's folder, or run 'facelatch restore'."
             )
         for loose in filter(is_media, listing(people)):
             note(Problem("", loose, "not in a person's folder"))
-        faces = fit_faces(people, census, options, progress, note, skip_unusable)
+        if census.site.people:
+            faces = fit_faces(people, census, options, progress, note, skip_unusable)
+        else:
+            faces = _no_faces(options, census.site.rules)
         recipe = replace(faces.contents.recipe, cardholders=census.site.cardholders)
         contents = Contents(recipe, faces.contents.members, faces.contents.read)
         notes = [*census.site.notes, *census.notes, *faces.notes]
@@ -187,6 +201,11 @@ def fit_faces(
     photos = enrolment.photos
     if not (skip_unusable and photos):
         enrolment.require_everybody(people)
+    for name, leaver in returned_leavers(people, census, enroller, photos).items():
+        census.remove_double(name, leaver)
+        face_cache.erase(digests=[photo.digest for photo in photos.pop(name)])
+    if not photos:
+        return _no_faces(options, census.site.rules)
     outsiders = enroller.strangers(Path(options.strangers)) if options.strangers else {}
     fitted = stages.fit(photos)
     calibrated = stages.calibrate(photos, outsiders, options.false_accept)
@@ -199,6 +218,28 @@ def fit_faces(
         enrolment.refused,
         [*calibrated.notes, *stages.notes],
         stages.fusion.contact_sheet if stages.fusion else None,
+    )
+
+
+def _no_faces(options: Options, rules: Rules | None) -> Faces:
+    """As when the last person with a face has been removed, so the door needs no other mode.
+
+    The stages cannot be fitted to nobody. They are fitted to a drawn face, which is then cut out.
+    """
+    choices = Choices(models=options.choices.models)
+    stages, face = Stages(choices), Face(np.array([0, 0, 112, 112]), STANDARD_LANDMARKS, 1.0)
+    features = stages.method.describe(drawn_face(), face) | {"poor": np.array(False)}
+    photos, drawn = {"": [Photo(Path(), features)]}, Person("")
+    calibrated = stages.calibrate(photos, {}, options.false_accept)
+    whole = assemble(
+        choices.method, stages.localizer, [drawn], rules, stages.fit(photos), calibrated
+    )
+    return Faces(
+        without(whole, {drawn.id}),
+        Calibrated(calibrated.calibration, *np.empty((4, 0))),
+        {},
+        {},
+        stages.notes,
     )
 
 

@@ -12,7 +12,7 @@ from edge_runtime.bundle.contents import Contents, pack_arrays
 from edge_runtime.bundle.manifest import GALLERY, PAIRS, PEOPLE, Manifest, Version
 from edge_runtime.errors import FacelatchError
 from edge_runtime.files import replacing
-from export.history.changes import news, quoted, summary
+from export.history.changes import news, removed_too, summary
 from export.history.records import History
 from export.history.store import Ledger
 from export.history.trainings import locate, remember_training
@@ -138,11 +138,7 @@ def _remove_doubles(history: History) -> list[str]:
         for person, leavers in doubles.items():
             entry = history.people[person]
             history.remove(entry)
-            notes.append(
-                f"{entry.name!r} is removed too, since {quoted(history, leavers)} could enter as "
-                f"them: a second name, a twin or a look-alike. To let {entry.name!r} in even so, "
-                "run 'facelatch restore' with that name, and train."
-            )
+            notes.append(removed_too(history, entry, leavers))
     return notes
 
 

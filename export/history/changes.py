@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from edge_runtime.bundle.manifest import Manifest, Version
-from export.history.records import Change, History, Kind
+from export.history.records import Change, Entry, History, Kind
 
 _NAMES_IN_A_LINE = 20
 _HEADINGS: dict[Kind, str] = {
@@ -116,6 +116,14 @@ def summary(history: History, changes: Iterable[Change]) -> list[str]:
 
 def quoted(history: History, people: Iterable[str]) -> str:
     return ", ".join(sorted(_subject(history, Change("added", person)) for person in people))
+
+
+def removed_too(history: History, entry: Entry, leavers: Iterable[str]) -> str:
+    return (
+        f"{entry.name!r} is removed too, since {quoted(history, leavers)} could enter as "
+        f"them: a second name, a twin or a look-alike. To let {entry.name!r} in even so, "
+        "run 'facelatch restore' with that name, and train."
+    )
 
 
 def current_user() -> str:

@@ -19,6 +19,8 @@ class Training(msgspec.Struct, frozen=True):
     people: str = ""
     # Empty for a training by version 0.1.
     choices: dict[str, Any] = {}
+    # Every people's folder that has been trained to this file.
+    all_people: frozenset[str] = frozenset()
 
     @property
     def folder(self) -> Path | None:
@@ -42,8 +44,9 @@ def trainings(key_path: Path) -> dict[Path, Training]:
 
 def remember_training(key_path: Path, bundle: Path, training: Training) -> None:
     known = trainings(key_path)
-    known.pop(bundle.resolve(), None)
-    known[bundle.resolve()] = training
+    last = known.pop(bundle.resolve(), Training())
+    all_people = last.all_people | {last.people, training.people} - {""}
+    known[bundle.resolve()] = Training(training.people, training.choices, all_people)
     # A path that is not Unicode cannot be kept, and is then asked for.
     with suppress(UnicodeError):
         text = msgspec.json.encode({str(path): one for path, one in known.items()}, enc_hook=str)
@@ -54,6 +57,13 @@ def last_bundle(key_path: Path, people: Path) -> Path | None:
     """The newest that was trained from this folder."""
     paths = [path for path, training in trainings(key_path).items() if training.is_of(people)]
     return paths[-1] if paths else None
+
+
+def other_folders(key_path: Path, people: Path) -> list[Path]:
+    """The other people's folders that the key has trained here, such as trial sets."""
+    known = trainings(key_path).values()
+    paths = {Path(path) for one in known for path in (one.people, *one.all_people) if path}
+    return sorted(path for path in paths if path.is_dir() and not path.samefile(people))
 
 
 def add_bundle_argument(parser: argparse.ArgumentParser) -> None:

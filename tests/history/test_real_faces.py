@@ -3,11 +3,13 @@
 import json
 import shutil
 
+import cv2
 import pytest
 
 from edge_runtime.bundle.archive import open_bundle
 from edge_runtime.cli import main as edge
 from facelatch.cli import main
+from training.enrolment import face_cache
 
 
 @pytest.fixture
@@ -79,3 +81,25 @@ def test_a_leaver_does_not_enter_under_a_second_name(office, data):
     office.train()
     assert {visit[:2] for visit in office.visit("0004")} == {("denied", None)}
     assert office.visit("0007") == {("granted", "0007", "recognized")}
+
+
+def test_a_leaver_whose_photos_are_saved_anew_under_another_name_stays_out(office, data, capsys):
+    def enrolled():
+        office.train()
+        return [person.name for person in open_bundle(office.bundle).recipe.people]
+
+    office.train()
+    office.run("remove", "0004")
+    (office.people / "Robert").mkdir()
+    for photo in (office.people / "0004").glob("*.jpg"):
+        cv2.imwrite(office.people / "Robert" / f"{photo.stem}.png", cv2.imread(photo))
+    (office.people / "Zoe").mkdir()
+    shutil.copy(
+        min(next((data("nuaa") / "live" / "0012").iterdir()).iterdir()), office.people / "Zoe"
+    )
+    assert enrolled() == ["0001", "0007", "Zoe"]
+    assert "'Robert' is removed too, since '0004' could enter as them" in capsys.readouterr().err
+    assert not face_cache.digests_of("Robert")
+    assert enrolled() == ["0001", "0007", "Zoe"]
+    office.run("restore", "Robert")
+    assert enrolled() == ["0001", "0007", "Robert", "Zoe"]

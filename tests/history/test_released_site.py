@@ -17,6 +17,7 @@ from edge_runtime.bundle.archive import open_bundle
 from firmware_config.fleet.session import Session
 from tests.desktops import Desktop, face_of
 from tests.sites import Door, template
+from training.people import list_people
 
 RELEASED = Path(__file__).with_name("site-0.1")
 
@@ -137,3 +138,7 @@ def test_its_list_of_doors_holds_and_a_door_that_is_not_upgraded_is_heard(site, 
             [("facelatch/front/bundle", confirmation), ("facelatch/theirs/bundle", foreign)]
         )
     site.do(*wait)
+
+
+def test_its_leaver_is_listed_as_removed_before_any_training(site):
+    assert {one.name: one.state for one in list_people(site.key, site.people)}["Bob"] == "removed"

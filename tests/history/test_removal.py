@@ -165,6 +165,34 @@ def test_deleting_a_folder_is_a_removal_and_training_another_is_not(desk, tmp_pa
     assert desk.train().restore_from(backup).train().enrolled == ["Ann"]
 
 
+def test_a_folder_that_was_missing_by_a_slip_is_told_how_to_return(desk, tmp_path, said):
+    (desk.people / "Bob").rename(tmp_path / "Bob")
+    desk.train()
+    assert "no longer holds 'Bob'. If that is a slip" in said()
+    (tmp_path / "Bob").rename(desk.people / "Bob")
+    assert desk.train().enrolled == ["Ann"]
+    assert "'Bob'. Only 'facelatch restore' brings" in said()
+
+
+@pytest.mark.parametrize("output", ["site.bundle", "trial.bundle"])
+def test_a_trial_set_removes_nobody_from_the_site(desk, tmp_path, output, said):
+    trial = desk.hire("Cy").train().back_up(tmp_path / "trial")
+    for name in "Bob", "Cy":
+        shutil.rmtree(trial / name)
+        desk.do("train", trial, "-o", desk.folder / output)
+        assert f"still holds {name!r}" in said()
+    assert desk.train().enrolled == ["Ann", "Bob", "Cy"]
+    backup = desk.back_up(tmp_path / "backup")
+    shutil.rmtree(desk.people / "Bob")
+    assert desk.train().restore_from(backup).train().enrolled == ["Ann", "Cy"]
+
+
+def test_a_folder_copied_for_a_newcomer_does_not_take_the_id_of_its_renamed_original(desk):
+    shutil.copytree(desk.people / "Bob", desk.people / "Cy")
+    (desk.people / "Bob").rename(desk.people / "Robert")
+    assert desk.hire("Cy").train().do("remove", "Robert").enrolled == ["Ann", "Cy"]
+
+
 def test_removing_a_copy_that_was_never_trained_removes_the_person(desk):
     shutil.copytree(desk.people / "Bob", desk.people / "Rob")
     assert desk.do("remove", "Rob").enrolled == ["Ann"]

@@ -69,10 +69,10 @@ def run(arguments: argparse.Namespace) -> int:
         progress=partial(progress_bar, "Reading photos"),
         report=lambda problem: say(f"Skipped {problem.path}: {problem.why}."),
     )
-    calibration, count = trained.calibrated.calibration, len(trained.faces)
+    calibration, count = trained.calibrated.calibration, len(trained.bundle.recipe.everybody)
     people = "1 person" if count == 1 else f"{count} people"
     say(f"Wrote {arguments.output}: {people}, from {sum(trained.faces.values())} face(s).")
-    if calibration.grants:
+    if calibration.grants and trained.faces:
         say(f"Budget: {one_in(calibration.false_accept)} stranger visits. {calibration.basis}")
     for note in trained.changes + trained.notes:
         say(note)

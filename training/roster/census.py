@@ -7,10 +7,10 @@ from msgspec.structs import replace
 
 from edge_runtime.bundle.roster import Person, Rules, folded
 from edge_runtime.errors import FacelatchError
-from export.history.changes import quoted
+from export.history.changes import quoted, removed_too
 from export.history.records import Change, Entry, History, digest, terms_digest, terms_of
 from export.history.store import Ledger
-from export.history.trainings import last_bundle
+from export.history.trainings import last_bundle, other_folders
 from training.roster.identities import (
     Folder,
     LastTraining,
@@ -59,6 +59,7 @@ class Census:
     def __init__(self, ledger: Ledger, people: Path, output: Path) -> None:
         self._ledger, self._people = ledger, people
         self._history = history = ledger.history
+        self._notes: list[str] = []
         own = ledger.learn_from_file(last_bundle(ledger.key_path, people))
         ledger.learn_from_file(output)
         last = LastTraining.of(people, ledger)
@@ -74,12 +75,13 @@ class Census:
             elif self._leavers.by_photo and folder.entry.enrolled and not folder.entry.photos:
                 # Enrolled by version 0.1, which kept no digests.
                 folder.entry.photos = frozenset(folder.photos.values())
-        self._left_out = [f for f in self.folders if f.entry and history.is_removed(f.entry.id)]
-        left_out = set(self._left_out)
+        self.left_out = [f for f in self.folders if f.entry and history.is_removed(f.entry.id)]
+        self.newcomers = [folder.name for folder in self.folders if folder.entry is None]
+        left_out = set(self.left_out)
         self._staying = {f.name: f for f in self.folders if f not in left_out}
         self._names = {folded(name) for name in self._staying}
         self._names |= {folded(entry.name) for entry in history.stayers}
-        self._names_left_out = {folded(folder.name) for folder in self._left_out}
+        self._names_left_out = {folded(folder.name) for folder in self.left_out}
         self.site = self._with_ids(read_site(people, [f.name for f in self.folders], self))
         self._present = {person.id for person in (*self.site.people, *self.site.cardholders)}
         self._require_up_to_date()
@@ -97,11 +99,10 @@ class Census:
 
     @property
     def notes(self) -> list[str]:
-        """For each folder that is left out under a name that was not the leaver's."""
-        return [
+        return self._notes + [
             f"{folder.path} is taken for {quoted(self._history, [folder.entry.id])}, who was "
             f"removed, because of {folder.evidence}. See 'facelatch restore'."
-            for folder in self._left_out
+            for folder in self.left_out
             if folder.entry and folder.name != folder.entry.name
         ]
 
@@ -115,6 +116,12 @@ class Census:
         if leaver is None or (entry and (photo in entry.photos or leaver.id in entry.kept_despite)):
             return None
         return f"a photo of {quoted(self._history, [leaver.id])}, who was removed"
+
+    def remove_double(self, name: str, leaver: Entry) -> None:
+        """Of a newcomer, whose face has turned out to be a leaver's."""
+        entry = remove_folder(self._history, self._staying[name])
+        self._present.discard(entry.id)
+        self._notes.append(removed_too(self._history, entry, [leaver.id]))
 
     def save(self, revision: str) -> None:
         for folder in self._staying.values():
@@ -179,7 +186,7 @@ class Census:
             )
 
     def _remove_the_deleted(self) -> None:
-        """Deleting a folder is a removal too. Training some other people's folder is none."""
+        """Deleting a folder is a removal too, unless the person is in another set of the key's."""
         history = self._history
         for folder in self._staying.values():
             entry = folder.entry
@@ -188,9 +195,21 @@ class Census:
                     f"{inner}: would be enrolled as {folder.name!r}. Move it back, or run "
                     f"'facelatch remove' for {entry.name!r}."
                 )
-        for person in sorted((self._last.people - self._present) & history.people.keys()):
-            if not history.is_removed(person):
-                history.remove(history.people[person])
+        deleted = (self._last.people - self._present) & {entry.id for entry in history.stayers}
+        for other in other_folders(self._ledger.key_path, self._people) if deleted else ():
+            if kept := deleted & {f.entry.id for f in identify(history, other) if f.entry}:
+                deleted -= kept
+                self._notes.append(
+                    f"{other} still holds {quoted(history, kept)}, who is therefore only left "
+                    "out. 'facelatch remove' makes that final."
+                )
+        for person in sorted(deleted):
+            history.remove(history.people[person])
+        if deleted:
+            self._notes.append(
+                f"{self._people} no longer holds {quoted(history, deleted)}. If that is a slip, "
+                "put back what is missing, run 'facelatch restore' and train again."
+            )
 
     def _require_no_doubles(self) -> None:
         for person, leavers in self._history.doubles().items():

@@ -124,8 +124,13 @@ def identify(history: History, people: Path | None) -> list[Folder]:
             if folder.entry is None and person in free:
                 folder.entry = free.pop(person)
 
-    # Of a folder and its copy, the one that has kept the name is the person.
+    # Of a folder and its copy, the person is the one that has kept the name, or else the photos.
     match((f, ids[f.path]) for f in folders if ids[f.path] == named.get(f.name))
+    match(
+        (f, entry.id)
+        for f in folders
+        if (entry := free.get(ids[f.path])) and not entry.photos.isdisjoint(f.photos.values())
+    )
     match((f, ids[f.path]) for f in folders)
     match((f, named.get(f.name)) for f in folders)
     match((f, spelled.get(folded(f.name))) for f in folders)

@@ -43,6 +43,7 @@ def read_site(
         if count > 1:
             raise FacelatchError(f"{people_folder}: two folders are named {name!r}. Merge them.")
     notes = _note("Left out, as removed", [name for name, _ in spellings if name in removed])
+    notes = [f"{note} Only 'facelatch restore' brings a person back." for note in notes]
     names = [name for name, _ in spellings if name not in removed]
     refuse_other_tables(people_folder)
     rosters, rules_path = site_files(people_folder)
