@@ -52,6 +52,3 @@ def claim_state(folder: Path) -> Iterator[None]:
         yield
     finally:
         os.close(descriptor)
-
-
-from edge_runtime.host.memory import available_mib  # noqa: E402, F401

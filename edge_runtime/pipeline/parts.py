@@ -53,7 +53,7 @@ def load_parts(contents: Contents, networks: Networks) -> Parts:
 
 def self_test(parts: Parts) -> None:
     """Run every network once on a made-up picture, and check that the answers fit together."""
-    image = np.random.default_rng(0).integers(0, 256, (320, 320, 3), np.uint8)
+    image = np.resize(np.arange(251, dtype=np.uint8), (320, 320, 3))
     face = Face(np.array([20, 10, 72, 96], np.float32), STANDARD_LANDMARKS, 1.0).moved(1, (99, 99))
     try:
         parts.localizer.follow(image, face)

@@ -34,7 +34,7 @@ def bundle_trouble(active: Active[Parts], settings: Settings) -> str | None:
         return "its false-accept budget is not backed by data, so it never grants. Train again."
     if settings.recognition.liveness and active.loaded.liveness is None:
         return "it has no liveness network, so it never grants. Train again with that model."
-    if active.bundle.manifest.serial < active.roster.serial:
+    if active.bundle.manifest.serial < active.roster.serial and not active.updating:
         return "the newest bundle is not in use, only its roster. Flash again."
     return None
 
@@ -57,7 +57,7 @@ class Monitor:
         self._door = door
         self._paused = paused
         self._keeper = keeper
-        self._covered = False
+        self._covered = self._busy = False
         self._started_at = self._window_start = time.monotonic()
         self._frames, self._busy_seconds = 0, 0.0
         self._fps = self._frame_ms = self._memory_mib = 0.0
@@ -135,6 +135,10 @@ class Monitor:
         self._journal.faults.update("clock", NO_TIME_SOURCE if wanting else None)
 
     def _watch_memory(self, decoding_mib: float) -> None:
+        # What a visit's networks and frames took goes back to the system when it is over.
+        was_busy, self._busy = self._busy, self._keeper.sees_faces
+        if was_busy and not self._busy:
+            memory.release_free_memory()
         budget = self._settings.recognition.memory_mib or DEFAULT_MEMORY_MIB + decoding_mib
         if memory.memory_mib() > budget:
             memory.release_free_memory()

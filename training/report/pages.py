@@ -24,7 +24,7 @@ from training.train import Trained
 
 def write_training_report(path: Path, trained: Trained) -> None:
     calibrated = trained.calibrated
-    threshold = float(np.median(calibrated.thresholds))
+    threshold = float(np.median(calibrated.thresholds)) if trained.faces else np.inf
     scores = calibrated.own_scores, calibrated.other_scores, threshold
     _write(
         path,
