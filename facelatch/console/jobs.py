@@ -82,10 +82,9 @@ class Jobs:
         """Each failure that still stands, and the last success."""
         return list(self._ended)
 
-    def dismiss(self, number: int | None = None) -> None:
-        """One that has ended, or all of them."""
+    def dismiss(self, number: int) -> None:
         with self._changed:
-            self._ended = [job for job in self._ended if number not in (None, job.number)]
+            self._ended = [job for job in self._ended if job.number != number]
 
     def wait(self, seconds: float) -> bool:
         with self._changed:

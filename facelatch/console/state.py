@@ -118,7 +118,9 @@ class Console:
             who, site = person.id or person.name, self.people
             outcome = erase(who, self.key, people=site, bundle=self.bundle, keep=keep, by=by)
             # Both may hold their name or their face.
-            self.jobs.dismiss()
+            for earlier in self.jobs.ended:
+                if person.name in f"{earlier.title} {earlier.error}":
+                    self.jobs.dismiss(earlier.number)
             self.uploads.clear()
             job.changes = [f"Erased from this computer. The receipt is {outcome.receipt.id}."]
             job.notes = list(outcome.notes)

@@ -54,7 +54,8 @@ def status() -> str:
 @pages.post("/status/<int:number>/dismiss")
 def dismiss(number: int) -> ResponseReturnValue:
     console().jobs.dismiss(number)
-    return redirect(url_for("people.index"), 303)
+    back = request.referrer or ""
+    return redirect(back if back.startswith(request.host_url) else url_for("people.index"), 303)
 
 
 @pages.get("/doors")

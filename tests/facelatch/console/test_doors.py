@@ -82,6 +82,8 @@ def test_a_removal_outlasts_the_broker_and_is_confirmed_only_when_true(admin, br
     broker.start()
     wait_for(lambda: "Every door has confirmed" in admin.reads())
     assert door.bundles.admitted == ["Ana", "Cy"]
+    broker.stop()
+    wait_for(lambda: "Which doors have it cannot be seen" in admin.reads())
 
 
 def test_a_door_that_is_off_is_named(admin, door):

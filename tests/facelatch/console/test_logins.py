@@ -179,3 +179,11 @@ def test_pages_run_nothing_foreign_and_are_not_stored(admin):
         policy = headers["Content-Security-Policy"]
         assert "default-src 'none'" in policy and "frame-ancestors 'none'" in policy
         assert "unsafe" not in policy and headers["Cache-Control"] == "no-store"
+
+
+def test_dismissing_leads_back_only_within_the_console(admin):
+    for came_from, back in ("http://localhost/doors",) * 2, ("http://localhost.example/", "/"):
+        answer = admin.client.post(
+            "/status/1/dismiss", data=admin.form("/login"), headers={"Referer": came_from}
+        )
+        assert answer.location == back

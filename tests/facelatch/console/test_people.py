@@ -154,7 +154,10 @@ def test_the_export_holds_all_of_one_person_and_an_erasure_nothing(admin, site):
     assert len(record["face_template"]["rows"]) == 1 and len(record["changes"]) == 2
     admin.press(f"{url}/erase")
     assert "Bob" in admin.reads()
+    for name in "Bob", "Cy":
+        admin.console.jobs.add(Job(f"Removing {name}", "owner", lambda job: 1 / 0))
     admin.press(f"{url}/erase", sure="on")
+    assert "Removing Cy did not succeed" in admin.reads()
     for page in "/", "/?show=removed", "/changes", "/privacy":
         assert "Bob" not in admin.reads(page)
     assert "Receipt" in admin.reads("/privacy") and admin.get(url).status_code == 404

@@ -14,6 +14,8 @@ from training.roster.editing import (
     delete_row,
     folder_name,
     read_rows,
+    read_terms,
+    rename_person,
     rename_row,
     set_person,
 )
@@ -167,3 +169,12 @@ def test_any_name_stays_text_and_inside_the_folder(tmp_path_factory, typed):
 def test_a_folders_name_is_no_path_and_otherwise_as_typed():
     typed = ["/etc/x", "a\\b", "..", " Ann  O'Neil Jr ", "Jose\u0301"]
     assert list(map(folder_name, typed)) == ["／etc／x", "a＼b", "．．", "Ann O'Neil Jr", "José"]
+
+
+def test_a_rename_that_the_roster_refuses_leaves_the_folder(tmp_path):
+    (tmp_path / "Ann").mkdir()
+    (tmp_path / "people.csv").write_text("name,card\nAnn,\nBob,1:2\n")
+    with pytest.raises(FacelatchError, match="already"):
+        rename_person(tmp_path, "Ann", "bob")
+    rename_person(tmp_path, "Ann", "Anna")
+    assert sorted(read_terms(tmp_path)) == ["anna", "bob"] and (tmp_path / "Anna").is_dir()
