@@ -90,7 +90,8 @@ def run(arguments: argparse.Namespace) -> int:
     """Exits with 0 only when every door that the site knows of has confirmed."""
     key_path = arguments.key
     load_signing_key(key_path)
-    broker = broker_settings(arguments.broker, arguments.ca_file) if arguments.broker else None
+    address = arguments.broker
+    broker = broker_settings(address, arguments.ca_file, key_path) if address else None
     with ExitStack() as stack:
         collector = stack.enter_context(Collector(key_path, broker)) if broker else None
         if arguments.name is None:

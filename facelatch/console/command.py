@@ -45,7 +45,6 @@ def run(arguments: argparse.Namespace) -> int:
         raise FacelatchError(f"--port {arguments.port}: no such port. Give one up to 65535.")
     if key.resolve().is_relative_to(people.resolve()):
         raise FacelatchError(f"{key}: lies in the people's folder. Move it out, with its files.")
-    broker = broker_settings(arguments.broker, arguments.ca_file) if arguments.broker else None
     if not key.exists():
         if any((people / HIDDEN_FOLDER).glob("*.history")):
             raise FacelatchError(
@@ -53,6 +52,7 @@ def run(arguments: argparse.Namespace) -> int:
             )
         say(f"Making a new key, {key}. Back it up: your doors take bundles from no other key.")
     ensure_key(key)
+    broker = broker_settings(arguments.broker, arguments.ca_file, key) if arguments.broker else None
     console = Console(people, key, broker, arguments.bundle)
     if arguments.reset_login:
         console.accounts.offer_setup()
