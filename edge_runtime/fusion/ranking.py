@@ -118,9 +118,6 @@ class Ranking:
         self._fusion, self._rule = fusion, rule
         self.frames = 0
 
-    def update(self, image: Array, face: Face, reading: Reading) -> None:
-        self.add(self._fusion.frame_posterior(image, face, reading))
-
     def add(self, evidence: FramePosterior) -> None:
         self._rule.add(evidence)
         self.frames += 1
