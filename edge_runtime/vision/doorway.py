@@ -168,7 +168,8 @@ class Doorway:
         if self._first and 0 <= seconds - self._studied_at < _FIRST_SECONDS:
             return
         view = View.of(frame, grid_for(frame))
-        free = ~people(frame, view.grid, self._recent)
+        # A recording gets here only with doubtful faces, and stores nothing.
+        free = ~people(frame, view.grid, self._recent if self.live else ())
         self._recent.clear()
         earlier, self._first = self._first, (view, free)
         self._glanced_at = self._studied_at = seconds

@@ -146,7 +146,7 @@ def test_neither_a_poster_nor_a_false_face_keeps_it_from_learning():
     camera = Camera(Doorway(live=True)).show(SETTLE_SECONDS - 5, visit(PORCH, poster), poster)
     assert not camera.doorway.known
     assert camera.show(10, visit(PORCH, poster), poster).doorway.known
-    camera = Camera(Doorway()).show(1, PORCH, replace(face_at(160, 90, 110), confidence=0.7))
+    camera = Camera(Doorway()).show(1, PORCH, replace(face_at(160, 60, 190), confidence=0.7))
     assert camera.doubt(visit(STREET, FACE), FACE) is HIDDEN
 
 
