@@ -101,10 +101,8 @@ def train(
         choices or Choices(), false_accept, (strangers and str(strangers)) or None, memory_mib
     )
     _require_safe_output(output, key)
-    # Cardholders need no folders.
-    if not (people.is_dir() and site_files(people)[0]) or any(map(Path.is_dir, listing(people))):
-        for folder in person_folders(people):
-            name_of(folder)
+    for folder in () if _has_only_a_roster(people) else person_folders(people):
+        name_of(folder)
     problems: list[Problem] = []
 
     def note(problem: Problem) -> None:
@@ -219,6 +217,14 @@ def fit_faces(
         [*calibrated.notes, *stages.notes],
         stages.fusion.contact_sheet if stages.fusion else None,
     )
+
+
+def _has_only_a_roster(people: Path) -> bool:
+    """Cardholders need no folders."""
+    if not people.is_dir() or any(map(Path.is_dir, listing(people))):
+        return False
+    rosters, _ = site_files(people)
+    return bool(rosters)
 
 
 def _no_faces(options: Options, rules: Rules | None) -> Faces:

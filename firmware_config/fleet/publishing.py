@@ -12,7 +12,7 @@ from edge_runtime.updates.topics import UpdateTopics
 from export.history.amending import Amended, catch_up, set_lockdown
 from export.history.changes import news, summary
 from export.history.store import Ledger, require_current
-from export.history.trainings import locate
+from export.history.trainings import locate, trainings
 from export.keys import site_lock
 from firmware_config.flashing.checks import changes_since, require_acceptable
 from firmware_config.fleet.doors import Fleet
@@ -85,8 +85,19 @@ def lock_down(
     with site_lock(key_path):
         # If the broker cannot be reached, the signed bundle is still there to flash over SSH.
         with suppress(FacelatchError):
+            bundle = bundle or _flashed_bundle(key_path, broker)
             catch_up_from_broker(key_path, broker, bundle, by)
         return publish(set_lockdown(key_path, on, bundle=bundle, by=by).path, key_path, broker)
+
+
+def _flashed_bundle(key_path: Path, broker: MqttSettings) -> Path | None:
+    """Of several that the key has trained, the one that is on the broker."""
+    if len(paths := trainings(key_path)) < 2:
+        return None
+    with Session(broker) as session:
+        head, ledger = published(session, Fleet(session, key_path).topics), Ledger(key_path)
+    bundles = ((path, ledger.learn_from_file(path)) for path in paths)
+    return next((path for path, one in bundles if one and one.manifest.version == head), None)
 
 
 def _refuse(

@@ -173,6 +173,14 @@ def test_a_lockdown_reaches_a_door_that_was_off_and_outlasts_all_but_its_lifting
     assert doors.running["back"].admitted == ["Ann"]
 
 
+def test_a_lockdown_finds_the_doors_bundle_among_trial_ones(desk, doors, tmp_path):
+    front = doors.switch_on("front")
+    desk.do("flash", desk.bundle, doors.address)
+    desk.do("train", Desktop(tmp_path / "lab").hire("Zoe").people, "-o", tmp_path / "lab.bundle")
+    assert desk.do("lockdown", doors.address).manifest.history.lockdown
+    assert desk.do("lockdown", doors.address, "--lift").enrolled == front.admitted == ["Ann", "Bob"]
+
+
 def test_a_lifting_ends_only_the_lockdowns_that_it_knows(desk, other):
     other.do("catch-up", desk.do("lockdown").bundle, "--bundle", other.bundle).do("lockdown")
     desk.do("lockdown", "--lift").train().do("catch-up", other.bundle)

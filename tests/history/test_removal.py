@@ -174,6 +174,13 @@ def test_a_folder_that_was_missing_by_a_slip_is_told_how_to_return(desk, tmp_pat
     assert "'Bob'. Only 'facelatch restore' brings" in said()
 
 
+def test_deleting_from_a_folder_that_takes_no_record_is_a_removal_too(tmp_path, made_up_faces):
+    desk = Desktop(tmp_path).hire("Ann", "Bob")
+    (desk.people / ".facelatch").touch()
+    shutil.rmtree(desk.train().people / "Bob")
+    assert desk.train().hire("Bob").train().enrolled == ["Ann"]
+
+
 @pytest.mark.parametrize("output", ["site.bundle", "trial.bundle"])
 def test_a_trial_set_removes_nobody_from_the_site(desk, tmp_path, output, said):
     trial = desk.hire("Cy").train().back_up(tmp_path / "trial")

@@ -54,24 +54,33 @@ class Folder:
 
 
 class LastTraining(msgspec.Struct, frozen=True):
-    """Kept in the people's folder, so that a backup of it is known for what it is."""
+    """Kept in the people's folder, so that a backup of it is known for what it is.
+
+    For a folder that is read-only, it is kept beside the key.
+    """
 
     revision: str = ""
     people: frozenset[str] = frozenset()
 
     @staticmethod
     def of(people: Path, ledger: Ledger) -> "LastTraining | None":
-        with suppress(OSError, ValueError, msgspec.DecodeError):
-            return msgspec.json.decode(_record(people, ledger).read_bytes(), type=LastTraining)
+        for path in reversed(_records(people, ledger)):
+            with suppress(OSError, ValueError, msgspec.DecodeError):
+                return msgspec.json.decode(path.read_bytes(), type=LastTraining)
         return None
 
     def save(self, people: Path, ledger: Ledger) -> None:
-        with suppress(FacelatchError):
-            write_atomically(_record(people, ledger), msgspec.json.encode(self))
+        inside, beside_key = _records(people, ledger)
+        try:
+            write_atomically(inside, msgspec.json.encode(self))
+            beside_key.unlink(missing_ok=True)
+        except FacelatchError:
+            write_atomically(beside_key, msgspec.json.encode(self))
 
 
-def _record(people: Path, ledger: Ledger) -> Path:
-    return people / HIDDEN_FOLDER / f"{ledger.signer[:16]}.trained"
+def _records(people: Path, ledger: Ledger) -> tuple[Path, Path]:
+    signer, folder = ledger.signer[:16], digest([ledger.signer, bytes(people.resolve())])
+    return people / HIDDEN_FOLDER / f"{signer}.trained", Path(f"{ledger.key_path}.{folder}.trained")
 
 
 def short(photo_digest: str) -> str:
