@@ -64,7 +64,8 @@ def _builtin(choices: Choices, localizer: LocalizerName, models: Path | None) ->
     return builtin_trainer(*chosen), fusion_trainer(*chosen)
 
 
-_FIRST_PAPER = {"expression_weights": True, "pose_weights": True, "reject_outliers": True}
+# Its expression and pose weights admit no more residents, and cost a flow field for each frame.
+_FIRST_PAPER = {"reject_outliers": True}
 _SECOND_PAPER = {
     "areas": 1,
     "dimensions": 9,

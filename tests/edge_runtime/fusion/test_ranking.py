@@ -20,7 +20,7 @@ def trained(method="pca", **settings):
 
 
 def test_eq_11_takes_both_weights_from_the_photo_that_won_each_area():
-    trainer, contents = trained()
+    trainer, contents = trained(expression_weights=True, pose_weights=True)
     fusion, (image, located) = Fusion(contents), portraits()[1][5]
     face = standard_face(image, located.landmarks)
     scores = np.random.default_rng(0).normal(size=(6, 12))

@@ -7,9 +7,9 @@ from training.methods.registry import METHODS, Choices, fusion_trainer
 @pytest.mark.parametrize(
     ("name", "typed", "expected"),
     [
-        ("pose_weights", "Off", False),
-        ("pose_weights", " no", False),
-        ("pose_weights", "0", False),
+        ("reject_outliers", "Off", False),
+        ("reject_outliers", " no", False),
+        ("reject_outliers", "0", False),
         ("stop_at", ".75", 0.75),
         ("stop_after", "12 ", 12),
         ("fusion", "Voting", "voting"),
@@ -34,4 +34,6 @@ def test_values_are_read_as_people_type_them(name, typed, expected):
 )
 def test_a_wrong_value_is_named(method, name, typed, message):
     with pytest.raises(FacelatchError, match=message):
-        METHODS[method].trainers(Choices(method, settings={name: typed}), "haar", None)
+        METHODS[method].trainers(
+            Choices(method, settings={"pose_weights": "on", name: typed}), "haar", None
+        )

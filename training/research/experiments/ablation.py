@@ -20,12 +20,7 @@ from training.research.experiments.bench import Run
 from training.research.experiments.protocols import TILTS, DataSets, Trial, mislocalized, occluded
 from training.research.experiments.report import Report, Table
 
-_EVERYTHING = {
-    "fusion": "filter",
-    "expression_weights": True,
-    "pose_weights": True,
-    "reject_outliers": True,
-}
+_EVERYTHING = {"fusion": "filter", **bench.ALL_WEIGHTS}
 _NOTHING = dict.fromkeys(_EVERYTHING, False) | {"fusion": "weighted"}
 _VARIANTS: dict[str, dict[str, Any]] = {
     "Everything": _EVERYTHING,
@@ -39,7 +34,7 @@ _VARIANTS: dict[str, dict[str, Any]] = {
     "None of the four": _NOTHING,
 }
 _DEPARTURES: dict[str, dict[str, Any]] = {
-    "Defaults": {},
+    "As implemented": {},
     "normalize_areas=off": {"normalize_areas": False},
     "weigh_frames=off": {"weigh_frames": False},
     "One shared covariance": {"shrinkage": 1},
@@ -126,10 +121,13 @@ def departures(data: DataSets) -> Report:
     for condition, trials in conditions.items():
         for trial in trials:
             systems = {
-                label: (bench.enrol(trial, "pca", **given), bench.fusion_for(trial, "pca", **given))
+                label: (
+                    bench.enrol(trial, "pca", **given),
+                    bench.fusion_for(trial, "pca", **bench.ALL_WEIGHTS, **given),
+                )
                 for label, given in _DEPARTURES.items()
             }
-            systems["Flow to every photo"] = systems["Defaults"][0], PairwiseFlowFusion(trial)
+            systems["Flow to every photo"] = systems["As implemented"][0], PairwiseFlowFusion(trial)
             for label, (method, fusion) in systems.items():
                 found = bench.fuse(fusion, trial, bench.score(method, trial))
                 runs.setdefault(label, {}).setdefault(condition, []).extend(found)
@@ -140,7 +138,7 @@ class PairwiseFlowFusion(Fusion):
     """Eq. 6 as printed: a flow field for each pair of a frame and a training photo."""
 
     def __init__(self, trial: Trial) -> None:
-        super().__init__(bench.fusion_contents(trial, "pca"))
+        super().__init__(bench.fusion_contents(trial, "pca", **bench.ALL_WEIGHTS))
         photos = [shot.standard for own in trial.photos for shot in own]
         self._from_photos = [Flow(photo) for photo in photos]
         self._largest_flow = np.max([self.flow_magnitudes(photo) for photo in photos], axis=(0, 2))

@@ -18,6 +18,9 @@ from training.methods.base import Sample, Trainer
 from training.methods.registry import builtin_trainer, fusion_trainer
 from training.research.experiments.protocols import Trial, Video
 
+# The first paper as it was published.
+ALL_WEIGHTS = {"expression_weights": True, "pose_weights": True, "reject_outliers": True}
+
 
 @dataclass(frozen=True, eq=False)
 class Run:

@@ -27,8 +27,7 @@ def cost(data: DataSets, models: Path | None) -> Report:
         trainer = builtin_trainer(name, "yunet", {})
         samples = bench.describe(trainer, trial)
         contents = fit_stage(trainer, samples)
-        everything = {"expression_weights": True, "pose_weights": True, "reject_outliers": True}
-        fusion = Fusion(bench.fusion_contents(trial, name, **everything))
+        fusion = Fusion(bench.fusion_contents(trial, name, **bench.ALL_WEIGHTS))
         fitted = time.process_time()
         trainer.stranger_scores(samples, [])
         calibrated = time.process_time()

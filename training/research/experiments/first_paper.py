@@ -52,7 +52,10 @@ def masks(data: DataSets) -> Report:
 
 def occlusion(data: DataSets, repeats: int) -> Report:
     trial = data.talking
-    systems = {m: (bench.enrol(trial, m), bench.fusion_for(trial, m)) for m in PROJECTIONS}
+    systems = {
+        m: (bench.enrol(trial, m), bench.fusion_for(trial, m, **bench.ALL_WEIGHTS))
+        for m in PROJECTIONS
+    }
     measures = {
         "Video": bench.video_curve,
         "Voting": bench.voting_curve,
@@ -82,7 +85,7 @@ def compare(title: str, trials: Sequence[Trial]) -> tuple[Table, dict[str, dict[
         runs: list[Run] = []
         for trial in trials:
             scores = bench.score(bench.enrol(trial, name), trial)
-            runs += bench.fuse(bench.fusion_for(trial, name), trial, scores)
+            runs += bench.fuse(bench.fusion_for(trial, name, **bench.ALL_WEIGHTS), trial, scores)
         whole = (answer for trial in trials for answer in global_stills(trial, name))
         found = [
             curve(runs) for curve in (bench.video_curve, bench.voting_curve, bench.still_curve)
