@@ -70,7 +70,7 @@ class Trial:
     def strangers(self, size: int, budget: float) -> Rate:
         outcomes = []
         for gallery in self.galleries(size):
-            outside = self.unrelated[:, gallery].all(axis=1)
+            outside = np.all(self.unrelated[:, gallery], axis=1)
             outcomes += self.admitted(outside, gallery, self.calibrate(gallery, budget)[0])
         return Rate.of(outcomes)
 

@@ -78,7 +78,10 @@ class SFaceTrainer:
         faces, cohort = self._faces(samples), load_shipped().cohort
         sums = sum_by_person(faces.parts, faces.owners)
         rows, owners = (faces.parts, faces.owners) if self._per_photo else (sums, range(len(sums)))
-        gallery = {"template": unit(rows).astype(np.float16), "owner": np.array(owners, np.int32)}
+        gallery: Arrays = {
+            "template": unit(rows).astype(np.float16),
+            "owner": np.array(owners, np.int32),
+        }
         people = {"length": np.ones(len(sums), np.float32)}
         if len(rows) > len(sums):
             gallery["share"] = np.linalg.norm(rows, axis=1)
