@@ -3,18 +3,16 @@
 import hashlib
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, BinaryIO
 
 import msgspec
-from cryptography.exceptions import InvalidSignature
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
 from edge_runtime.bundle.contents import Contents, describe
-from edge_runtime.bundle.keys import key_hex
+from edge_runtime.bundle.keys import SIGNATURE_BYTES, PublicKey, is_signed, key_hex
 from edge_runtime.bundle.manifest import FORMAT_VERSION, Manifest, Member
 from edge_runtime.errors import FacelatchError
 from edge_runtime.files import PARTIAL_FILES
@@ -22,10 +20,12 @@ from edge_runtime.limits import MAX_BUNDLE_BYTES, MAX_MANIFEST_BYTES, MIB
 
 MANIFEST = "manifest.json"
 SIGNATURE = "manifest.sig"
-SIGNATURE_BYTES = 64
 # A manifest names its signer within this many bytes of the start of a file.
 _SIGNER_WITHIN = 256
 _DAMAGE = (zipfile.BadZipFile, zlib.error, ValueError, EOFError, RuntimeError, OverflowError)
+
+# Yields the bytes of the member with this name, a little at a time.
+Fetch = Callable[[str, Member], Iterable[bytes]]
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class _Envelope(msgspec.Struct):
 
 
 def open_bundle(
-    path: Path, trusted_key: Ed25519PublicKey | None = None, *, check_members: bool = True
+    path: Path, trusted_key: PublicKey | None = None, *, check_members: bool = True
 ) -> Bundle:
     """Check the signature and, with `check_members`, every member now as well as when it is read.
 
@@ -78,12 +78,15 @@ def open_bundle(
     return Bundle(manifest.recipe, members, read, manifest, signed_manifest, signature)
 
 
-def write_archive(file: BinaryIO, bundle: Bundle) -> None:
+def write_archive(file: BinaryIO, bundle: Bundle, fetch: Fetch | None = None) -> None:
+    """With `fetch`, no member is in memory whole. It must check them."""
     with zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo(MANIFEST), bundle.signed_manifest)
         archive.writestr(zipfile.ZipInfo(SIGNATURE), bundle.signature)
-        for name in bundle.members:
-            archive.writestr(zipfile.ZipInfo(name), bundle.read(name))
+        for name, member in bundle.members.items():
+            with archive.open(zipfile.ZipInfo(name), "w") as entry:
+                for chunk in fetch(name, member) if fetch else [bundle.read(name)]:
+                    entry.write(chunk)
 
 
 def sweep_partial_bundles(folder: Path, signer: str) -> list[Path]:
@@ -100,17 +103,15 @@ def sweep_partial_bundles(folder: Path, signer: str) -> list[Path]:
 
 
 def verified_manifest(
-    path: Path, data: bytes, signature: bytes, trusted_key: Ed25519PublicKey | None
+    path: Path, data: bytes, signature: bytes, trusted_key: PublicKey | None
 ) -> Manifest:
     envelope = msgspec.json.decode(data, type=_Envelope)
     if trusted_key is not None and envelope.signer != key_hex(trusted_key):
         raise FacelatchError(
             f"{path}: signed by a key that is not the trusted one. Train with the door's key."
         )
-    try:
-        Ed25519PublicKey.from_public_bytes(bytes.fromhex(envelope.signer)).verify(signature, data)
-    except InvalidSignature:
-        raise ValueError("its signature does not match") from None
+    if not is_signed(data, signature, bytes.fromhex(envelope.signer)):
+        raise ValueError("its signature does not match")
     if not 1 <= envelope.format <= FORMAT_VERSION:
         raise FacelatchError(
             f"{path}: has format {envelope.format}, and this Facelatch reads up to format "

@@ -14,11 +14,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
-from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
-from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
+from nacl import bindings
 
-from edge_runtime.bundle.keys import derive_key
+from edge_runtime.bundle.keys import Cipher, PublicKey, derive_key
 from edge_runtime.log.events import Faults
 from edge_runtime.log.journal import AHEAD_SECONDS
 from edge_runtime.settings.outputs import LogSettings
@@ -27,23 +25,19 @@ FOLDER = "pictures"
 MAX_PICTURES = 1000
 # Each key seals one picture.
 NONCE = bytes(12)
-_PRIME = 2**255 - 19
 _LONGEST_SIDE = 480
 _WAITING = 8
 _EXPIRY_SECONDS = 600
 
 
-def cipher(shared_secret: bytes, throwaway_key: bytes) -> ChaCha20Poly1305:
-    return ChaCha20Poly1305(derive_key(shared_secret, b"facelatch picture" + throwaway_key))
+def cipher(shared_secret: bytes, throwaway_key: bytes) -> Cipher:
+    return Cipher(derive_key(shared_secret, b"facelatch picture" + throwaway_key))
 
 
-def seal_picture(site_key: Ed25519PublicKey, picture: str, jpeg: bytes) -> bytes:
-    y = int.from_bytes(site_key.public_bytes_raw(), "little") % 2**255
-    # RFC 7748's map from the Edwards curve: u = (1 + y) / (1 - y).
-    u = (1 + y) * pow(1 - y, -1, _PRIME) % _PRIME
-    throwaway = X25519PrivateKey.generate()
-    secret = throwaway.exchange(X25519PublicKey.from_public_bytes(u.to_bytes(32, "little")))
-    public = throwaway.public_key().public_bytes_raw()
+def seal_picture(site_key: PublicKey, picture: str, jpeg: bytes) -> bytes:
+    site = bindings.crypto_sign_ed25519_pk_to_curve25519(site_key.public_bytes_raw())
+    public, throwaway = bindings.crypto_box_keypair()
+    secret = bindings.crypto_scalarmult(throwaway, site)
     return public + cipher(secret, public).encrypt(NONCE, jpeg, picture.encode())
 
 
@@ -56,7 +50,7 @@ class Pictures:
     """With pictures off, it takes none and deletes those of earlier days."""
 
     def __init__(
-        self, folder: Path, settings: LogSettings, site_key: Ed25519PublicKey, faults: Faults
+        self, folder: Path, settings: LogSettings, site_key: PublicKey, faults: Faults
     ) -> None:
         # Is given each JPEG, if Home Assistant is to have them.
         self.on_jpeg: Callable[[bytes], None] = lambda jpeg: None

@@ -5,13 +5,12 @@ from contextlib import suppress
 from typing import Annotated, Protocol, TypeVar
 
 import msgspec
-from cryptography.exceptions import InvalidSignature
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from msgspec import Meta, Struct
 from paho.mqtt.client import MQTTMessage
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
+from edge_runtime.bundle.keys import PublicKey, is_signed
 from edge_runtime.errors import FacelatchError
 from edge_runtime.log.chain import Subject
 
@@ -62,11 +61,8 @@ class Erasure(Struct, frozen=True):
         parts = [self.id, self.subject, self.serial]
         return b"facelatch erasure " + msgspec.json.encode(parts, order="sorted")
 
-    def is_signed_by(self, key: Ed25519PublicKey) -> bool:
-        with suppress(InvalidSignature):
-            key.verify(self.signature, self.signed_part)
-            return True
-        return False
+    def is_signed_by(self, key: PublicKey) -> bool:
+        return is_signed(self.signed_part, self.signature, key.public_bytes_raw())
 
 
 def erasure_topic(signer: str, erasure: str) -> str:

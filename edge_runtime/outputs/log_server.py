@@ -7,10 +7,9 @@ from contextlib import suppress
 from typing import Any
 
 import msgspec
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from paho.mqtt.client import Client, MQTTMessage
 
-from edge_runtime.bundle.keys import key_hex
+from edge_runtime.bundle.keys import PublicKey, key_hex
 from edge_runtime.bundle.roster import Person
 from edge_runtime.errors import FacelatchError
 from edge_runtime.log.journal import Journal
@@ -37,7 +36,7 @@ class LogServer:
         door: str,
         device: str,
         cipher: SiteCipher,
-        site_key: Ed25519PublicKey,
+        site_key: PublicKey,
         journal: Journal,
         pictures: Pictures,
         roster: Callable[[], tuple[int, Iterable[Person]]],

@@ -50,7 +50,7 @@ class Arrivals:
             if not (manifest.includes(old.version) and any(gone)):
                 return
             with replacing(self.file, self.file.stat().st_mode & 0o777) as file:
-                write_archive(file, newest)
+                write_archive(file, newest, self._folder.fetch)
                 if _stamp(self.file) != stamp:
                     raise FacelatchError(f"{self.file}: was flashed meanwhile.")
             # Unless yet another has come, which the next look must find.

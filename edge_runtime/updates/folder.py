@@ -13,28 +13,24 @@ from pathlib import Path
 from weakref import WeakValueDictionary
 
 import msgspec
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
 from edge_runtime.bundle.archive import (
     MANIFEST,
     SIGNATURE,
-    SIGNATURE_BYTES,
     Bundle,
+    Fetch,
     explaining,
     member_chunks,
     verified_manifest,
 )
 from edge_runtime.bundle.contents import describe
-from edge_runtime.bundle.keys import key_hex
+from edge_runtime.bundle.keys import SIGNATURE_BYTES, PublicKey, key_hex
 from edge_runtime.bundle.manifest import Manifest, Member
 from edge_runtime.errors import FacelatchError
 from edge_runtime.files import replacing, write_atomically
-from edge_runtime.limits import MAX_MANIFEST_BYTES
+from edge_runtime.limits import MAX_MANIFEST_BYTES, MIB
 
 _PRIVATE = 0o640
-
-# Yields the bytes of the member with this name, a little at a time.
-Fetch = Callable[[str, Member], Iterable[bytes]]
 
 
 @dataclass(frozen=True)
@@ -46,7 +42,7 @@ class Signed:
     raw: bytes
 
     @staticmethod
-    def verify(source: Path, raw: bytes, key: Ed25519PublicKey) -> "Signed":
+    def verify(source: Path, raw: bytes, key: PublicKey) -> "Signed":
         signature, text = raw[:SIGNATURE_BYTES], raw[SIGNATURE_BYTES:]
         try:
             return Signed(verified_manifest(source, text, signature, key), raw)
@@ -69,8 +65,17 @@ def members_of_file(path: Path) -> Fetch:
     return fetch
 
 
+def _checked(name: str, member: Member, chunks: Iterable[bytes]) -> Iterator[bytes]:
+    digest = hashlib.sha256()
+    for chunk in chunks:
+        digest.update(chunk)
+        yield chunk
+    if digest.hexdigest() != member.sha256:
+        raise FacelatchError(f"{name}: does not match its signed hash. Flash again.")
+
+
 class BundleFolder:
-    def __init__(self, state_dir: Path, key: Ed25519PublicKey) -> None:
+    def __init__(self, state_dir: Path, key: PublicKey) -> None:
         self.folder = state_dir / "bundles"
         self.signer = key_hex(key)
         self._key = key
@@ -116,13 +121,12 @@ class BundleFolder:
         for name, member in manifest.members.items():
             if member in known or self.holds(member):
                 continue
-            digest = hashlib.sha256()
             with replacing(self.folder / member.sha256, _PRIVATE) as file:
-                for chunk in fetch(name, member):
-                    digest.update(chunk)
-                    file.write(chunk)
-                if digest.hexdigest() != member.sha256:
-                    raise FacelatchError(f"{name}: does not match its signed hash. Flash again.")
+                file.writelines(_checked(name, member, fetch(name, member)))
+
+    def fetch(self, name: str, member: Member) -> Iterator[bytes]:
+        with (self.folder / member.sha256).open("rb") as file:
+            yield from _checked(name, member, iter(lambda: file.read(MIB // 4), b""))
 
     def bundle(self, signed: Signed) -> Bundle:
         manifest = signed.manifest

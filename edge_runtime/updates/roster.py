@@ -6,11 +6,11 @@ from contextlib import suppress
 from pathlib import Path
 
 import msgspec
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from msgspec import Struct
 from msgspec.structs import replace
 
 from edge_runtime.bundle.archive import sweep_partial_bundles
+from edge_runtime.bundle.keys import PublicKey
 from edge_runtime.bundle.manifest import Manifest, Version
 from edge_runtime.bundle.memory import MemoryBudget
 from edge_runtime.bundle.roster import Person, Rules
@@ -263,7 +263,7 @@ def _changed(stored: Manifest, newest: Manifest) -> tuple[int, ...] | None:
     return tuple(places) if is_few else None
 
 
-def stored_status(state_dir: Path, key: Ed25519PublicKey, budget: MemoryBudget) -> BundleStatus:
+def stored_status(state_dir: Path, key: PublicKey, budget: MemoryBudget) -> BundleStatus:
     """What a door that is not running would check a bundle against."""
     folder = BundleFolder(state_dir, key)
     newest = RosterKeeper(state_dir, folder).newest

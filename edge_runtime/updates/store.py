@@ -9,15 +9,15 @@ from pathlib import Path
 from typing import Generic, Literal, TypeVar
 
 import msgspec
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
-from edge_runtime.bundle.archive import Bundle, open_bundle
+from edge_runtime.bundle.archive import Bundle, Fetch, open_bundle
+from edge_runtime.bundle.keys import PublicKey
 from edge_runtime.bundle.manifest import Member, Version
 from edge_runtime.bundle.memory import MemoryBudget, require_fit
 from edge_runtime.errors import FacelatchError
 from edge_runtime.host.device import device_id
 from edge_runtime.updates.arrivals import Arrivals, Loader
-from edge_runtime.updates.folder import BundleFolder, Fetch, Signed, members_of_file
+from edge_runtime.updates.folder import BundleFolder, Signed, members_of_file
 from edge_runtime.updates.roster import Roster, RosterKeeper
 from edge_runtime.updates.status import INBOX, INBOX_STATUS, BundleStatus, Refusal, write_status
 
@@ -46,7 +46,7 @@ class BundleStore(Generic[Loaded]):
         self,
         state_dir: Path,
         bundle_path: Path,
-        trusted_key: Ed25519PublicKey,
+        trusted_key: PublicKey,
         budget: MemoryBudget,
         admit: Callable[[Bundle], Loaded],
         report: Callable[[Outcome, str], None],
@@ -261,7 +261,7 @@ class BundleStore(Generic[Loaded]):
         self.on_status()
 
 
-def peek(state_dir: Path, bundle_path: Path, key: Ed25519PublicKey) -> tuple[Bundle, Roster]:
+def peek(state_dir: Path, bundle_path: Path, key: PublicKey) -> tuple[Bundle, Roster]:
     """The newest bundle that the door has, and the roster in force. Writes nothing."""
     folder = BundleFolder(state_dir, key)
     keeper = RosterKeeper(state_dir, folder)

@@ -10,11 +10,8 @@ from pathlib import Path
 from typing import Annotated
 
 import msgspec
-from cryptography.exceptions import InvalidTag
-from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 
-from edge_runtime.bundle.archive import SIGNATURE_BYTES
-from edge_runtime.bundle.keys import derive_key
+from edge_runtime.bundle.keys import SIGNATURE_BYTES, Cipher, derive_key
 from edge_runtime.bundle.manifest import Member, Serial, Sha256, Version
 from edge_runtime.errors import FacelatchError
 from edge_runtime.limits import MAX_MANIFEST_BYTES, MIB
@@ -61,8 +58,7 @@ class UpdateTopics:
         key = bytes.fromhex(key_text)
         if len(key) != _KEY_BYTES:
             raise ValueError("wrong length")
-        # ChaCha20 because the Pi 4 and Zero 2 W have no AES instructions.
-        self._cipher = ChaCha20Poly1305(derive_key(key, b"encryption"))
+        self._cipher = Cipher(derive_key(key, b"encryption"))
         self._tag_key = derive_key(key, b"tags")
         self._root = f"{ROOT}/{signer[:16]}"
         self.head_topic = f"{self._root}/head"
@@ -88,13 +84,13 @@ class UpdateTopics:
 
     def seal(self, topic: str, data: bytes) -> bytes:
         nonce = os.urandom(_NONCE_BYTES)
-        return nonce + self._cipher.encrypt(nonce, data, topic.encode())
+        return nonce + self._cipher.encrypt(nonce, bytes(data), topic.encode())
 
     def unseal(self, topic: str, payload: bytes) -> bytes:
         nonce, text = payload[:_NONCE_BYTES], payload[_NONCE_BYTES:]
         try:
             return self._cipher.decrypt(nonce, text, topic.encode())
-        except (InvalidTag, ValueError):
+        except ValueError:
             raise FacelatchError(
                 "the update on the broker is altered, or was not made for this update key. "
                 "Flash again, and check update_key in the door's settings."

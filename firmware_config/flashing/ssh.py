@@ -13,11 +13,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
 
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
-
 from edge_runtime.bundle.archive import Bundle
 from edge_runtime.bundle.contents import describe
-from edge_runtime.bundle.keys import key_hex
+from edge_runtime.bundle.keys import PublicKey, key_hex
 from edge_runtime.bundle.manifest import Version
 from edge_runtime.errors import FacelatchError
 from edge_runtime.limits import MAX_BUNDLE_BYTES
@@ -98,7 +96,7 @@ def flash_ssh(
 
 
 @contextmanager
-def fetch_ssh(target: str, key: Ed25519PublicKey, options: Sequence[str] = ()) -> Iterator[Bundle]:
+def fetch_ssh(target: str, key: PublicKey, options: Sequence[str] = ()) -> Iterator[Bundle]:
     """The newest bundle that the door has stored, for as long as the block lasts."""
     destination, state_dir = _split(target)
     command = _command(destination, options, _FETCH_SCRIPT, state_dir)

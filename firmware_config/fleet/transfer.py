@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import TypeVar
 
 import msgspec
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
 from edge_runtime.bundle.archive import Bundle
 from edge_runtime.bundle.contents import describe
+from edge_runtime.bundle.keys import PublicKey
 from edge_runtime.bundle.manifest import Member, Version
 from edge_runtime.errors import FacelatchError
 from edge_runtime.updates.folder import Signed
@@ -68,9 +68,7 @@ def published(session: Session, topics: UpdateTopics) -> Version:
     return head.version if head else Version()
 
 
-def published_manifest(
-    session: Session, topics: UpdateTopics, key: Ed25519PublicKey
-) -> Signed | None:
+def published_manifest(session: Session, topics: UpdateTopics, key: PublicKey) -> Signed | None:
     head = _read(session, topics, topics.head_topic, Head)
     if head is None:
         return None

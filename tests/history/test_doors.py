@@ -1,5 +1,6 @@
 """What a door confirms, which doors count, and what a failing card may not undo."""
 
+import dataclasses
 import errno
 import json
 import shutil
@@ -12,6 +13,8 @@ from edge_runtime.bundle.archive import open_bundle
 from edge_runtime.errors import FacelatchError
 from edge_runtime.outputs.topics import topic
 from edge_runtime.updates import roster
+from edge_runtime.updates.arrivals import Arrivals
+from edge_runtime.updates.folder import members_of_file
 from firmware_config.fleet.register import Register
 from firmware_config.fleet.session import Session
 from tests.brokers import wait_for
@@ -230,3 +233,15 @@ def test_an_update_is_no_fallback_until_it_has_failed(desk, doors):
     door = doors.boot("front", admit=admit)
     door.put(desk.do("remove", "Bob").bundle).store.poll()
     assert (seen, door.store.active.updating, door.admitted) == ([True], False, ["Ann"])
+
+
+@pytest.mark.parametrize("worn", [False, True])
+def test_the_first_file_is_renewed_piece_by_piece_and_only_with_sound_members(desk, doors, worn):
+    door = doors.boot("front")
+    newest = open_bundle(desk.do("remove", "Bob").bundle)
+    folder, member = door.store.folder, newest.members["gallery.npz"]
+    folder.stock(newest.manifest, members_of_file(desk.bundle))
+    if worn:
+        (folder.folder / member.sha256).write_bytes(bytes(member.size))
+    Arrivals(door.state, door.file, folder).renew_file(dataclasses.replace(newest, read=None))
+    assert door.file.read_bytes() == (doors.first if worn else desk.bundle).read_bytes()
