@@ -7,10 +7,14 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from edge_runtime.errors import FacelatchError
+from edge_runtime.outputs.client import LoginRefusedError
 from edge_runtime.settings.outputs import MqttSettings
 from export.history.amending import set_lockdown
 from export.history.trainings import last_bundle, trainings
+from export.keys import load_signing_key
 from facelatch.console.accounts import Accounts
 from facelatch.console.directory import Cached, Directory, stamps
 from facelatch.console.jobs import Job, Jobs
@@ -22,6 +26,7 @@ from firmware_config.fleet.session import Session
 from firmware_config.fleet.transfer import published
 from firmware_config.log.collector import Collector
 from firmware_config.log.site_log import SiteLog
+from firmware_config.provisioning.mosquitto import desktop_login
 from training.enrolment.reading import Problem
 from training.people import Listed, remove, restore
 from training.stages import Stages
@@ -58,13 +63,14 @@ class Console:
         self._newest = Cached(self._newest_stamp, lambda: self._linked()[1].newest())
         self._asking = threading.Lock()
         self._closing = threading.Event()
-        self._stack = ExitStack()
+        self._stack, self._collecting = ExitStack(), ExitStack()
 
     def __enter__(self) -> "Console":
         self.uploads.clear()
         self._stack.callback(self.uploads.clear)
+        self._stack.enter_context(self._collecting)
         if self.collector:
-            self._stack.enter_context(self.collector)
+            self._collecting.enter_context(self.collector)
         self._stack.enter_context(self.jobs)
         for task in self._keep_fresh, self._keep_linked:
             thread = threading.Thread(target=task, daemon=True)
@@ -219,4 +225,13 @@ class Console:
                             self.jobs.add(Job(_SENDING, "", self._send))
             except FacelatchError as error:
                 self._link, self.broker_fault = None, str(error)
+                if isinstance(error, LoginRefusedError) and self.broker.username is None:
+                    self._log_in(self.broker)
                 self._closing.wait(_TICK_SECONDS)
+
+    def _log_in(self, broker: MqttSettings) -> None:
+        """A broker that was down at the start could not say that it wants a login."""
+        with suppress(FacelatchError):
+            self.broker = replace(broker, **desktop_login(load_signing_key(self.key))._asdict())
+            self._collecting.close()
+            self.collector = self._collecting.enter_context(Collector(self.key, self.broker))

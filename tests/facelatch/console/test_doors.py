@@ -8,8 +8,11 @@ import pytest
 from edge_runtime.decision.modes import Mode
 from edge_runtime.log.events import EventType, Part
 from edge_runtime.reasons import Reason
+from edge_runtime.settings.outputs import MqttSettings
+from export.keys import load_signing_key
 from facelatch.console import wording
-from tests.brokers import Broker, wait_for
+from firmware_config.provisioning.mosquitto import broker_files
+from tests.brokers import HOST, Broker, wait_for
 from tests.consoles import User, words
 from tests.linked_doors import LinkedDoor
 
@@ -96,3 +99,15 @@ def test_a_door_that_is_off_is_named(admin, door):
     assert "not a door of this site" in words(admin.press("/doors/pause", door="back"))
     admin.press("/doors/forget", door="front")
     wait_for(lambda: "No door has reported" in admin.reads("/doors"))
+
+
+def test_a_broker_that_starts_later_gets_the_sites_login(start, site, program, tmp_path):
+    folder = tmp_path / "late"
+    files = broker_files(load_signing_key(site.key), [], str(folder))
+    broker = Broker(program("mosquitto"), folder, files=files)
+    user = User(start(site, MqttSettings(HOST, broker.port))).join("owner")
+    wait_for(lambda: "out of reach" in user.reads())
+    with broker:
+        wait_for(lambda: "No door has reported" in user.reads("/doors"))
+        wait_for(lambda: "No visits yet" in user.reads("/visits"))
+        assert user.console.collector.catch_up() == []
