@@ -25,7 +25,18 @@ VIDEO_SUFFIXES = {
 }  # fmt: skip
 # A RIFF chunk that players skip.
 _PREPARED = b"JUNK\x12\0\0\0facelatch prepared"
-_LITTER = {"thumbs.db", "desktop.ini", "__macosx", "@eadir", "$recycle.bin"}
+_LITTER = {
+    "thumbs.db",
+    "desktop.ini",
+    "__macosx",
+    "@eadir",
+    "$recycle.bin",
+    "#recycle",
+    "#snapshot",
+    "@recycle",
+    "lost+found",
+    "system volume information",
+}
 
 
 def listing(folder: Path) -> list[Path]:
