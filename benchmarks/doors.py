@@ -24,7 +24,7 @@ from functools import partial
 from pathlib import Path
 
 from edge_runtime.bundle.archive import open_bundle
-from edge_runtime.bundle.memory import MemoryBudget
+from edge_runtime.bundle.manifest import MemoryBudget
 from edge_runtime.bundle.networks import Networks
 from edge_runtime.log.journal import Journal
 from edge_runtime.outputs.mqtt import MqttLink

@@ -19,8 +19,7 @@ import numpy as np
 
 from edge_runtime.arrays import Arrays
 from edge_runtime.bundle.contents import Contents, pack_arrays
-from edge_runtime.bundle.manifest import GALLERY, HISTORY, Calibration, Recipe
-from edge_runtime.bundle.memory import MemoryBudget
+from edge_runtime.bundle.manifest import GALLERY, HISTORY, Calibration, MemoryBudget, Recipe
 from edge_runtime.bundle.roster import Person
 from edge_runtime.updates.store import BundleStore
 from export.history.records import Change

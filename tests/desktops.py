@@ -22,7 +22,7 @@ from export.keys import ensure_key, update_key_text
 from facelatch.cli import main
 from tests.sites import Door, template
 from training.calibration.result import Calibrated
-from training.train import Faces
+from training.train import FittedFaces
 
 
 def fit_made_up_faces(people, census, options, progress, report, skip_unusable):
@@ -45,7 +45,7 @@ def fit_made_up_faces(people, census, options, progress, report, skip_unusable):
     calibration = Calibration(options.false_accept, 0, 0.05, "none")
     recipe = Recipe("sface", "yunet", census.site.people, calibration, {}, census.site.rules)
     contents = Contents.in_memory(recipe, {name: pack_arrays(a) for name, a in archives.items()})
-    return Faces(contents, Calibrated(calibration, *np.empty((4, 0))), digests, {}, [])
+    return FittedFaces(contents, Calibrated(calibration, *np.empty((4, 0))), digests, {}, [])
 
 
 class Desktop:

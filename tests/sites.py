@@ -10,8 +10,7 @@ import numpy as np
 
 from edge_runtime.bundle.contents import Contents, pack_arrays, unpack_arrays
 from edge_runtime.bundle.keys import load_public_key
-from edge_runtime.bundle.manifest import GALLERY, Calibration, Recipe
-from edge_runtime.bundle.memory import MemoryBudget
+from edge_runtime.bundle.manifest import GALLERY, Calibration, MemoryBudget, Recipe
 from edge_runtime.bundle.roster import Person
 from edge_runtime.updates.store import BundleStore
 from edge_runtime.updates.topics import UpdateTopics

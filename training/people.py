@@ -11,8 +11,9 @@ from edge_runtime.bundle.archive import open_bundle, sweep_partial_bundles
 from edge_runtime.bundle.roster import folded
 from edge_runtime.errors import FacelatchError
 from export.history.amending import Amended
-from export.history.changes import Event, current_user, events, quoted, summary
-from export.history.records import Entry, History
+from export.history.changes import SignedChange, current_user, quoted, signed_changes, summary
+from export.history.records import Entry
+from export.history.site_history import History
 from export.history.store import Ledger
 from export.history.trainings import last_bundle, trainings
 from export.keys import site_lock
@@ -90,9 +91,9 @@ def list_people(key_path: Path, people: Path | None = None) -> list[Listed]:
     return sorted(listed, key=lambda one: folded(one.name))
 
 
-def list_changes(key_path: Path, people: Path | None = None) -> list[Event]:
+def list_changes(key_path: Path, people: Path | None = None) -> list[SignedChange]:
     """Who was added, changed or removed, when and by whom. Oldest first."""
-    return events(_ledger(key_path, people or _last_folder(key_path)).history)
+    return signed_changes(_ledger(key_path, people or _last_folder(key_path)).history)
 
 
 def remove(

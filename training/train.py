@@ -54,7 +54,7 @@ class Trained:
 
 
 @dataclass(frozen=True)
-class Options:
+class TrainingOptions:
     """What a training remembers, so that it can be repeated."""
 
     choices: Choices
@@ -64,7 +64,7 @@ class Options:
 
 
 @dataclass(frozen=True)
-class Faces:
+class FittedFaces:
     """All that comes of reading the photos."""
 
     contents: Contents
@@ -97,7 +97,7 @@ def train(
     if not 0 < false_accept < 1:
         raise FacelatchError(f"The false-accept rate {false_accept} must lie between 0 and 1.")
     people, output, key = Path(people), Path(output), Path(key or default_key_path())
-    options = Options(
+    options = TrainingOptions(
         choices or Choices(), false_accept, (strangers and str(strangers)) or None, memory_mib
     )
     _require_safe_output(output, key)
@@ -173,26 +173,26 @@ def retrain(
         )
 
 
-def last_options(key: Path, bundle: Path) -> Options:
+def last_options(key: Path, bundle: Path) -> TrainingOptions:
     """As remembered, or else as far as the bundle tells, or else the defaults."""
     if saved := trainings(key).get(bundle.resolve(), Training()).choices:
-        return Options(Choices(**saved.pop("choices")), **saved)
+        return TrainingOptions(Choices(**saved.pop("choices")), **saved)
     if not bundle.exists():
-        return Options(Choices(), DEFAULT_FALSE_ACCEPT, None, DEFAULT_EXPORT_MIB)
+        return TrainingOptions(Choices(), DEFAULT_FALSE_ACCEPT, None, DEFAULT_EXPORT_MIB)
     manifest = open_bundle(bundle, check_members=False).manifest
     recipe, memory_mib = manifest.recipe, max(DEFAULT_EXPORT_MIB, *manifest.memory_mib.values())
     choices = Choices(recipe.method, recipe.localizer)
-    return Options(choices, recipe.calibration.false_accept, None, memory_mib)
+    return TrainingOptions(choices, recipe.calibration.false_accept, None, memory_mib)
 
 
 def fit_faces(
     people: Path,
     census: Census,
-    options: Options,
+    options: TrainingOptions,
     progress: Progress,
     report: Callable[[Problem], None],
     skip_unusable: bool,
-) -> Faces:
+) -> FittedFaces:
     stages = Stages(options.choices)
     enroller = Enroller(stages.new_finder, stages.recipe, stages.signatures, progress, report)
     enrolment = enroller.enrol(people, census.paths(), census.barred)
@@ -209,7 +209,7 @@ def fit_faces(
     calibrated = stages.calibrate(photos, outsiders, options.false_accept)
     enrolled = [person for person in census.site.people if person.name in photos]
     method, rules = options.choices.method, census.site.rules
-    return Faces(
+    return FittedFaces(
         assemble(method, stages.localizer, enrolled, rules, fitted, calibrated),
         calibrated,
         {name: [photo.digest for photo in own] for name, own in photos.items()},
@@ -227,7 +227,7 @@ def _has_only_a_roster(people: Path) -> bool:
     return bool(rosters)
 
 
-def _no_faces(options: Options, rules: Rules | None) -> Faces:
+def _no_faces(options: TrainingOptions, rules: Rules | None) -> FittedFaces:
     """As when the last person with a face has been removed, so the door needs no other mode.
 
     The stages cannot be fitted to nobody. They are fitted to a drawn face, which is then cut out.
@@ -240,7 +240,7 @@ def _no_faces(options: Options, rules: Rules | None) -> Faces:
     whole = assemble(
         choices.method, stages.localizer, [drawn], rules, stages.fit(photos), calibrated
     )
-    return Faces(
+    return FittedFaces(
         without(whole, {drawn.id}),
         Calibrated(calibrated.calibration, *np.empty((4, 0))),
         {},
@@ -249,7 +249,7 @@ def _no_faces(options: Options, rules: Rules | None) -> Faces:
     )
 
 
-def _remembered(options: Options) -> dict[str, Any]:
+def _remembered(options: TrainingOptions) -> dict[str, Any]:
     """With paths that hold from any working folder."""
     saved = asdict(options)
     for holder, name in (saved, "strangers"), (saved["choices"], "models"):

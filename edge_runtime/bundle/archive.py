@@ -25,7 +25,7 @@ _SIGNER_WITHIN = 256
 _DAMAGE = (zipfile.BadZipFile, zlib.error, ValueError, EOFError, RuntimeError, OverflowError)
 
 # Yields the bytes of the member with this name, a little at a time.
-Fetch = Callable[[str, Member], Iterable[bytes]]
+MemberSource = Callable[[str, Member], Iterable[bytes]]
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ def open_bundle(
     return Bundle(manifest.recipe, members, read, manifest, signed_manifest, signature)
 
 
-def write_archive(file: BinaryIO, bundle: Bundle, fetch: Fetch | None = None) -> None:
+def write_archive(file: BinaryIO, bundle: Bundle, fetch: MemberSource | None = None) -> None:
     """With `fetch`, no member is in memory whole. It must check them."""
     with zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo(MANIFEST), bundle.signed_manifest)

@@ -1,4 +1,4 @@
-"""What a bundle says about itself. docs/bundle.md describes the format."""
+"""What a bundle says about itself, and whether it fits a door. docs/bundle.md has the format."""
 
 from collections import Counter
 from typing import Annotated, Any, Literal
@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 
 from edge_runtime.bundle.roster import Person, Rules
-from edge_runtime.limits import MAX_BUNDLE_BYTES, MAX_PEOPLE
+from edge_runtime.errors import FacelatchError
+from edge_runtime.limits import MAX_BUNDLE_BYTES, MAX_PEOPLE, MIB
 
 FORMAT_VERSION = 2
 
@@ -132,3 +133,26 @@ class Manifest(Struct, frozen=True, forbid_unknown_fields=True):
         return all(
             person in removed or person in restored for person in then.removed.split()
         ) and removed.isdisjoint(person.id for person in self.recipe.everybody)
+
+
+class MemoryBudget(Struct, frozen=True):
+    memory_mib: int
+    precision: Precision
+
+    def spare_mib(self, manifest: Manifest) -> int:
+        return self.memory_mib - manifest.memory_mib[self.precision]
+
+
+def require_fit(label: object, manifest: Manifest, budget: MemoryBudget) -> None:
+    if sum(member.size for member in manifest.members.values()) > MAX_BUNDLE_BYTES:
+        raise FacelatchError(
+            f"{label}: is over the limit of {MAX_BUNDLE_BYTES // MIB} MiB. Enrol fewer people."
+        )
+    needed = manifest.memory_mib.get(budget.precision)
+    if needed is None:
+        raise FacelatchError(f"{label}: has no {budget.precision} networks. Train again.")
+    if needed > budget.memory_mib:
+        raise FacelatchError(
+            f"{label}: needs {needed} MiB with {budget.precision} networks, and the door's budget "
+            f"is {budget.memory_mib} MiB. Raise memory_mib in the door's settings, or enrol fewer."
+        )

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from edge_runtime.bundle.archive import Bundle
-from edge_runtime.bundle.memory import require_fit
+from edge_runtime.bundle.manifest import require_fit
 from edge_runtime.bundle.networks import Networks
 from edge_runtime.checks.finding import Finding
 from edge_runtime.host.memory import available_mib

@@ -34,7 +34,7 @@ from edge_runtime.pipeline.scenes import NO_LEAD_IN
 from edge_runtime.service.doorkeeper import Doorkeeper
 from edge_runtime.service.monitor import Monitor
 from edge_runtime.settings.model import Settings
-from edge_runtime.updates.store import BundleStore, Outcome
+from edge_runtime.updates.store import BundleStore, UpdateResult
 
 if TYPE_CHECKING:
     from edge_runtime.readers.fitted import Readers
@@ -62,7 +62,7 @@ class Service:
         self._readers: Readers | None = None
         self._door = door
         # Held back until a bundle has loaded, lest a door that cannot start fill its log by trying.
-        self._early_news: list[tuple[Outcome, str]] | None = []
+        self._early_news: list[tuple[UpdateResult, str]] | None = []
         recognition = settings.recognition
         self._store = BundleStore(
             Path(settings.state_dir),
@@ -234,7 +234,7 @@ class Service:
         stack.callback(thread.join, 10)
         stack.callback(stop.set)
 
-    def _on_bundle(self, outcome: Outcome, text: str) -> None:
+    def _on_bundle(self, outcome: UpdateResult, text: str) -> None:
         if self._early_news is not None:
             self._early_news.append((outcome, text))
             return

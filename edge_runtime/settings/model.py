@@ -5,8 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from edge_runtime.bundle.manifest import Manifest
-from edge_runtime.bundle.memory import MemoryBudget
+from edge_runtime.bundle.manifest import Manifest, MemoryBudget
 from edge_runtime.settings.camera import CameraSettings
 from edge_runtime.settings.door import DoorSettings
 from edge_runtime.settings.outputs import LogSettings, MqttSettings, SerialSettings

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from edge_runtime.bundle.archive import Bundle, write_archive
-from edge_runtime.bundle.memory import MemoryBudget, require_fit
+from edge_runtime.bundle.manifest import MemoryBudget, require_fit
 from edge_runtime.decision.access import site_zone
 from edge_runtime.errors import FacelatchError
 from edge_runtime.files import replacing

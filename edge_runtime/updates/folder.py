@@ -18,7 +18,7 @@ from edge_runtime.bundle.archive import (
     MANIFEST,
     SIGNATURE,
     Bundle,
-    Fetch,
+    MemberSource,
     explaining,
     member_chunks,
     verified_manifest,
@@ -57,7 +57,7 @@ class Signed:
         return Bundle(manifest.recipe, manifest.members, read, manifest, text, signature)
 
 
-def members_of_file(path: Path) -> Fetch:
+def members_of_file(path: Path) -> MemberSource:
     def fetch(name: str, member: Member) -> Iterator[bytes]:
         with explaining(path), zipfile.ZipFile(path) as archive:
             yield from member_chunks(archive, name, member.size)
@@ -116,7 +116,7 @@ class BundleFolder:
         except OSError:
             return False
 
-    def stock(self, manifest: Manifest, fetch: Fetch, known: Container[Member] = ()) -> None:
+    def stock(self, manifest: Manifest, fetch: MemberSource, known: Container[Member] = ()) -> None:
         """Fetch and check each member that is missing or damaged. `known` ones are not read."""
         for name, member in manifest.members.items():
             if member in known or self.holds(member):

@@ -11,8 +11,7 @@ from msgspec.structs import replace
 
 from edge_runtime.bundle.archive import sweep_partial_bundles
 from edge_runtime.bundle.keys import PublicKey
-from edge_runtime.bundle.manifest import Manifest, Version
-from edge_runtime.bundle.memory import MemoryBudget
+from edge_runtime.bundle.manifest import Manifest, MemoryBudget, Version
 from edge_runtime.bundle.roster import Person, Rules
 from edge_runtime.decision.access import Access
 from edge_runtime.errors import FacelatchError

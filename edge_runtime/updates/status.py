@@ -6,8 +6,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from edge_runtime.bundle.manifest import Manifest, Serial, Version
-from edge_runtime.bundle.memory import MemoryBudget
+from edge_runtime.bundle.manifest import Manifest, MemoryBudget, Serial, Version
 from edge_runtime.errors import FacelatchError
 from edge_runtime.files import write_atomically
 

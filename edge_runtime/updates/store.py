@@ -10,10 +10,9 @@ from typing import Generic, Literal, TypeVar
 
 import msgspec
 
-from edge_runtime.bundle.archive import Bundle, Fetch, open_bundle
+from edge_runtime.bundle.archive import Bundle, MemberSource, open_bundle
 from edge_runtime.bundle.keys import PublicKey
-from edge_runtime.bundle.manifest import Member, Version
-from edge_runtime.bundle.memory import MemoryBudget, require_fit
+from edge_runtime.bundle.manifest import Member, MemoryBudget, Version, require_fit
 from edge_runtime.errors import FacelatchError
 from edge_runtime.host.device import device_id
 from edge_runtime.updates.arrivals import Arrivals, Loader
@@ -22,7 +21,7 @@ from edge_runtime.updates.roster import Roster, RosterKeeper
 from edge_runtime.updates.status import INBOX, INBOX_STATUS, BundleStatus, Refusal, write_status
 
 Loaded = TypeVar("Loaded")
-Outcome = Literal["taken", "refused", "fallback", "unsaved"]
+UpdateResult = Literal["taken", "refused", "fallback", "unsaved"]
 
 
 @dataclass(frozen=True)
@@ -49,7 +48,7 @@ class BundleStore(Generic[Loaded]):
         trusted_key: PublicKey,
         budget: MemoryBudget,
         admit: Callable[[Bundle], Loaded],
-        report: Callable[[Outcome, str], None],
+        report: Callable[[UpdateResult, str], None],
         by_broker: bool = False,
     ) -> None:
         self.folder = BundleFolder(state_dir, trusted_key)
@@ -109,7 +108,12 @@ class BundleStore(Generic[Loaded]):
         return self._keeper.newest
 
     def offer(
-        self, label: object, signed: Signed, fetch: Fetch, file: Path | None, is_current: bool
+        self,
+        label: object,
+        signed: Signed,
+        fetch: MemberSource,
+        file: Path | None,
+        is_current: bool,
     ) -> None:
         """Obey a signed roster at once, and switch to its bundle if that passes every check.
 
@@ -154,7 +158,7 @@ class BundleStore(Generic[Loaded]):
     def _load(self, label: object, bundle: Bundle) -> tuple[Bundle, Loaded]:
         return bundle, self._loader.load(label, bundle, has_fallback=self._active is not None)
 
-    def _take(self, label: object, signed: Signed, fetch: Fetch, file: Path | None) -> None:
+    def _take(self, label: object, signed: Signed, fetch: MemberSource, file: Path | None) -> None:
         manifest, folder = signed.manifest, self.folder
         whole = open_bundle(file, self.trusted_key) if file else None
         try:
@@ -238,7 +242,7 @@ class BundleStore(Generic[Loaded]):
         if not (may_be_stale and is_stale):
             self.offer(path, signed, members_of_file(path), path, is_current)
 
-    def _report_once(self, outcome: Outcome, text: str) -> None:
+    def _report_once(self, outcome: UpdateResult, text: str) -> None:
         # Retained messages come again at every reconnection, and must not fill the log.
         if text not in self._reported:
             self._reported.append(text)

@@ -13,7 +13,7 @@ from edge_runtime.bundle.manifest import GALLERY, PAIRS, PEOPLE, Manifest, Versi
 from edge_runtime.errors import FacelatchError
 from edge_runtime.files import replacing
 from export.history.changes import news, removed_too, summary
-from export.history.records import History
+from export.history.site_history import History
 from export.history.store import Ledger
 from export.history.trainings import locate, remember_training
 from export.keys import site_lock

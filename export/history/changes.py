@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from edge_runtime.bundle.manifest import Manifest, Version
-from export.history.records import Change, Entry, History, Kind
+from export.history.records import Change, Entry, Kind
+from export.history.site_history import History
 
 _NAMES_IN_A_LINE = 20
 _HEADINGS: dict[Kind, str] = {
@@ -24,7 +25,7 @@ _HEADINGS: dict[Kind, str] = {
 
 
 @dataclass(frozen=True)
-class Event:
+class SignedChange:
     serial: int
     # By the clock of the desktop that signed.
     time: datetime
@@ -37,10 +38,10 @@ class Event:
     text: str
 
 
-def events(history: History) -> list[Event]:
+def signed_changes(history: History) -> list[SignedChange]:
     """Oldest first."""
     return [
-        Event(
+        SignedChange(
             revision.serial,
             datetime.fromtimestamp(revision.signed_at, UTC),
             revision.by,

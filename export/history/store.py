@@ -25,7 +25,8 @@ from edge_runtime.errors import FacelatchError
 from edge_runtime.files import write_atomically
 from edge_runtime.host.device import device_id
 from export.history.changes import summary
-from export.history.records import Change, History, Record, Revision, digest, terms_of
+from export.history.records import Change, Copy, Revision, digest, terms_of
+from export.history.site_history import History
 from export.keys import load_signing_key
 
 # In the people's folder.
@@ -80,7 +81,7 @@ class Ledger:
 
     def sealed(self) -> bytes:
         nonce = os.urandom(_NONCE_BYTES)
-        data = zlib.compress(msgspec.msgpack.encode(self.history.record()), 1)
+        data = zlib.compress(msgspec.msgpack.encode(self.history.copy()), 1)
         return self._prefix + nonce + self._cipher.encrypt(nonce, data, None)
 
     def save(self, sealed: bytes) -> None:
@@ -124,7 +125,7 @@ class Ledger:
             if prefix != self._prefix and len(prefix) == len(self._prefix) and prefix.isalnum():
                 return
             raise InvalidTag from None
-        self.history.merge(msgspec.msgpack.decode(zlib.decompress(data), type=Record))
+        self.history.merge(msgspec.msgpack.decode(zlib.decompress(data), type=Copy))
         self._merged.add(sealed)
 
     def _import(self, bundle: Bundle) -> None:
@@ -139,7 +140,7 @@ class Ledger:
         changes = tuple(Change("added", person.id) for person in newcomers)
         desktop = history.desktop if serial <= self._serial_of_0_1 else ""
         revision = Revision(str(serial), serial, (), "import", serial // 1000, "", desktop, changes)
-        history.merge(Record([revision], [], serial, digest(recipe.rules)))
+        history.merge(Copy([revision], [], serial, digest(recipe.rules)))
 
 
 def kin_of(contents: Contents) -> dict[str, str]:

@@ -14,8 +14,9 @@ from zoneinfo import ZoneInfo
 
 from edge_runtime.bundle.roster import Person, Rules, folded
 from edge_runtime.errors import FacelatchError
-from export.history.changes import Event, events
-from export.history.records import History, digest, terms_digest, terms_of
+from export.history.changes import SignedChange, signed_changes
+from export.history.records import digest, terms_digest, terms_of
+from export.history.site_history import History
 from export.history.store import Ledger
 from training.people import Listed, list_people
 from training.roster.editing import Terms, read_terms
@@ -109,8 +110,8 @@ class Directory:
         self.history: Cached[History] = Cached(
             lambda: stamps(signed), lambda: Ledger(key, people).history
         )
-        self.changes: Cached[list[Event]] = Cached(
-            lambda: stamps(signed), lambda: events(self.history.current())
+        self.changes: Cached[list[SignedChange]] = Cached(
+            lambda: stamps(signed), lambda: signed_changes(self.history.current())
         )
         self.roster = Cached(lambda: stamps(people, *self._roster_files), self._read_roster)
         self.listing = Cached(

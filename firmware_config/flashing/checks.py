@@ -5,8 +5,7 @@ from pathlib import Path
 import msgspec
 
 from edge_runtime.bundle.archive import Bundle
-from edge_runtime.bundle.manifest import Manifest, Version
-from edge_runtime.bundle.memory import require_fit
+from edge_runtime.bundle.manifest import Manifest, Version, require_fit
 from edge_runtime.errors import FacelatchError
 from edge_runtime.updates.status import BundleStatus, require_follows
 from export.history.changes import news, summary

@@ -16,7 +16,7 @@ from edge_runtime.updates.folder import Signed
 from edge_runtime.updates.topics import Head, UpdateTopics
 from firmware_config.fleet.session import Session
 
-Record = TypeVar("Record")
+Message = TypeVar("Message")
 
 
 class _Inventory(msgspec.Struct, frozen=True):
@@ -102,7 +102,9 @@ def _fetch(session: Session, topics: UpdateTopics, member: Member) -> bytes:
     return data
 
 
-def _read(session: Session, topics: UpdateTopics, topic: str, kind: type[Record]) -> Record | None:
+def _read(
+    session: Session, topics: UpdateTopics, topic: str, kind: type[Message]
+) -> Message | None:
     if payload := session.latest().get(topic):
         with suppress(FacelatchError, msgspec.DecodeError):
             return msgspec.json.decode(topics.unseal(topic, payload), type=kind)

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from edge_runtime.bundle.archive import open_bundle
-from export.history import records
+from export.history import site_history
 from export.history.store import Ledger
 from tests.desktops import Desktop
 from tests.sites import Door
@@ -89,7 +89,7 @@ def test_a_leaver_whom_another_desktop_enrolled_under_a_new_name_goes_too(desk, 
 
 
 def test_a_door_long_off_still_checks_the_removals(desk, other, door, monkeypatch):
-    monkeypatch.setattr(records, "_FOLLOWED", 2)
+    monkeypatch.setattr(site_history, "_FOLLOWED", 2)
     flash(door, desk.do("remove", "Bob"))
     for _ in range(5):
         other.train(), desk.train()

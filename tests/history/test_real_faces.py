@@ -99,7 +99,7 @@ def test_a_leaver_whose_photos_are_saved_anew_under_another_name_stays_out(offic
     )
     assert enrolled() == ["0001", "0007", "Zoe"]
     assert "'Robert' is removed too, since '0004' could enter as them" in capsys.readouterr().err
-    assert not face_cache.digests_of("Robert")
+    assert face_cache.erase(["Robert"]) == 0
     assert enrolled() == ["0001", "0007", "Zoe"]
     office.run("restore", "Robert")
     assert enrolled() == ["0001", "0007", "Robert", "Zoe"]

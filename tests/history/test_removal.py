@@ -295,7 +295,7 @@ def test_a_removal_takes_card_and_pin_and_the_history_keeps_neither(desk):
         roster.write(",".join({"name": "Cy", "card": "12:777"}.get(c, "") for c in columns) + "\n")
     bob = desk.train().manifest.recipe.people[1]
     assert bob.pin_hash and desk.enrolled == ["Ann", "Bob", "Cy"]
-    kept = msgspec.msgpack.encode(Ledger(desk.key).history.record())
+    kept = msgspec.msgpack.encode(Ledger(desk.key).history.copy())
     assert bob.pin_hash.encode() not in kept and bob.card.encode() not in kept
     roster = desk.people / "people.csv"
     roster.write_bytes(roster.read_bytes().replace(b"Cy", b"Cyril"))
@@ -366,7 +366,7 @@ def test_erasing_leaves_no_trace_and_the_person_stays_out(desk, tmp_path, monkey
     assert erased.names == ("Bobbington",)
     left = [path for path in desk.folder.rglob("*") if path.is_file()]
     disk = b"".join(os.fsencode(path) + path.read_bytes() for path in left)
-    disk += msgspec.msgpack.encode(Ledger(desk.key).history.record())
+    disk += msgspec.msgpack.encode(Ledger(desk.key).history.copy())
     face = face_of("Bobbington")
     assert not any(
         trace in disk for trace in (b"Bobbington", face.encode(), template(face).tobytes())

@@ -80,12 +80,6 @@ def digest(file: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
-def digests_of(name: str) -> set[str]:
-    """The digests of the files that any people folder had under this name."""
-    entries = (entry for path in _folder().glob("*") for entry in _load(path).values())
-    return {entry.digest for entry in entries if _folded(entry.person) == _folded(name)}
-
-
 def erase(names: Iterable[str] = (), digests: Iterable[str] = ()) -> int:
     """Erase a person from the cache of every people folder, and return how many files had gone in.
 

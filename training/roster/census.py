@@ -8,7 +8,8 @@ from msgspec.structs import replace
 from edge_runtime.bundle.roster import Person, Rules, folded
 from edge_runtime.errors import FacelatchError
 from export.history.changes import quoted, removed_too
-from export.history.records import Change, Entry, History, digest, terms_digest, terms_of
+from export.history.records import Change, Entry, digest, terms_digest, terms_of
+from export.history.site_history import History
 from export.history.store import Ledger
 from export.history.trainings import last_bundle, other_folders
 from training.roster.identities import (

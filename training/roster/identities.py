@@ -17,7 +17,8 @@ from edge_runtime.bundle.roster import folded
 from edge_runtime.camera.recordings import listing
 from edge_runtime.errors import FacelatchError
 from edge_runtime.files import write_atomically
-from export.history.records import Entry, History, digest
+from export.history.records import Entry, digest
+from export.history.site_history import History
 from export.history.store import HIDDEN_FOLDER, Ledger
 from training.enrolment import face_cache
 from training.enrolment.folder import files_under, is_media, name_of

@@ -14,7 +14,7 @@ from training.roster.columns import HEADINGS_WITHIN_ROWS, column_named, no_headi
 from training.roster.files import encoding_of, read_text
 
 # A filled row: its number as a spreadsheet shows it, and its cells.
-Record = tuple[int, list[str]]
+NumberedCells = tuple[int, list[str]]
 # Row number -> column index -> new text. None in place of the cells deletes the row.
 Changes = Mapping[int, Mapping[int, str] | None]
 
@@ -37,7 +37,7 @@ class Unreadable(str):
 class Table(Protocol):
     path: Path
     # From the headings on.
-    records: list[Record]
+    records: list[NumberedCells]
     notes: list[str]
     # The number of a row that is free for a new person.
     next_row: int
@@ -46,7 +46,7 @@ class Table(Protocol):
         """The file's new contents."""
 
 
-def within_limit(path: Path, records: Iterable[Record]) -> list[Record]:
+def within_limit(path: Path, records: Iterable[NumberedCells]) -> list[NumberedCells]:
     """Stops reading at the first row too many."""
     kept = []
     for number, cells in records:
@@ -93,7 +93,7 @@ class CsvTable:
 
     def _rows(
         self, delimiter: str, strict: bool, lines: Iterable[str] | None = None
-    ) -> Iterator[Record]:
+    ) -> Iterator[NumberedCells]:
         lines = io.StringIO(self._text) if lines is None else lines
         number = 0
         try:
@@ -154,15 +154,15 @@ def csv_line(cells: Iterable[str], delimiter: str = ",", newline: str = "\r\n") 
     return delimiter.join(quoted) + newline
 
 
-def _filled(rows: Iterable[Record]) -> Iterator[Record]:
+def _filled(rows: Iterable[NumberedCells]) -> Iterator[NumberedCells]:
     for number, cells in rows:
         if any(stripped := [cell.strip() for cell in cells]):
             yield number, [c[1:] if c[:1] == "'" and _NOT_TEXT.match(c) else c for c in stripped]
 
 
 def _with_source(
-    lines: list[str], parse: Callable[[Iterable[str]], Iterator[Record]]
-) -> Iterator[tuple[Record, str]]:
+    lines: list[str], parse: Callable[[Iterable[str]], Iterator[NumberedCells]]
+) -> Iterator[tuple[NumberedCells, str]]:
     """Each row with the text that it was parsed from, which may be several lines."""
     taken: list[str] = []
 

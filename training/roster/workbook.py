@@ -25,7 +25,7 @@ from training.roster.columns import (
     is_harmless,
     no_headings,
 )
-from training.roster.tables import Changes, Record, Unreadable, within_limit
+from training.roster.tables import Changes, NumberedCells, Unreadable, within_limit
 
 # Sheets and their strings are read as a stream. Any other part takes forty times its size.
 _MAX_UNPACKED_BYTES, _MAX_OTHER_PARTS_BYTES = 32 * MIB, 4 * MIB
@@ -123,7 +123,7 @@ class Workbook:
                 raise self._too_large()
             yield number, row
 
-    def _filled(self, sheet: Any) -> Iterator[Record]:
+    def _filled(self, sheet: Any) -> Iterator[NumberedCells]:
         for number, row in self._cells(sheet):
             cells = ["" if cell.value is None else _text(cell) for cell in row]
             self._formulas.update((number, i) for i, c in enumerate(row) if c.data_type == "f")

@@ -106,4 +106,4 @@ def test_erasure_reaches_other_folders_names_and_versions(enrol, known):
     face_cache.erase(**known)
     assert len(list(folder.iterdir())) == 2
     assert (b"bobby" in cached(), b"robert" in cached()) == (False, False)
-    assert face_cache.digests_of("ann") == {face_cache.digest(ANN[0])}
+    assert face_cache.erase(["ann"]) == 2
