@@ -80,15 +80,6 @@ class _Note(Struct, frozen=True):
     barred: tuple[int, ...] | None = None
 
 
-class _ForkedRemoval(Struct, frozen=True):
-    """From another desktop's bundle, which the door refused. It can only take away."""
-
-    person: str
-    bundle: Version
-    # How often that bundle knew them to have been restored.
-    restorations: int
-
-
 class _Unsigned(Struct):
     signer: str
     serial: int
@@ -116,10 +107,11 @@ class RosterKeeper:
         with suppress(OSError, ValueError, msgspec.DecodeError):
             data = (state_dir / _UNSIGNED_OF_0_1).read_bytes()
             self._unsigned = msgspec.json.decode(data, type=_Unsigned)
-        self._forked: set[_ForkedRemoval] = set()
+        # Whom a refused bundle has removed, and how often it knew them to have been restored.
+        self._forked: dict[str, int] = {}
         with suppress(OSError, ValueError, msgspec.DecodeError):
             data = (state_dir / _FORKED).read_bytes()
-            self._forked = msgspec.json.decode(data, type=set[_ForkedRemoval])
+            self._forked = msgspec.json.decode(data, type=dict[str, int])
         self.roster = self._in_force()
 
     @property
@@ -178,19 +170,16 @@ class RosterKeeper:
         return newest
 
     def _keep_removals_of(self, offered: Manifest) -> None:
-        """Each holds until the door's own bundle follows that one, or restores the person."""
+        """Each holds until the door's own bundle has a restoration that the offered one lacks."""
         if self._held is None:
             return
-        held, restored = self._held.manifest, Counter(offered.history.restored.split())
-        removals = set(self._forked)
-        for person in set(offered.history.removed.split()) - set(held.history.removed.split()):
-            removals.add(_ForkedRemoval(person, offered.version, restored[person]))
-        restored = Counter(held.history.restored.split())
+        ours, theirs = self._held.manifest.history, offered.history
+        removals, restored = dict(self._forked), Counter(theirs.restored.split())
+        for person in set(theirs.removed.split()) - set(ours.removed.split()):
+            removals[person] = max(restored[person], removals.get(person, 0))
+        restored = Counter(ours.restored.split())
         removals = {
-            removal
-            for removal in removals
-            if restored[removal.person] <= removal.restorations
-            and not held.includes(removal.bundle)
+            person: known for person, known in removals.items() if restored[person] <= known
         }
         if removals != self._forked:
             self._forked = removals
@@ -198,8 +187,8 @@ class RosterKeeper:
                 write_atomically(self._state_dir / _FORKED, msgspec.json.encode(removals), 0o640)
 
     def _in_force(self) -> Roster:
-        roster, leavers = self._from_own_bundles(), {one.person for one in self._forked}
-        return replace(roster, people=tuple(p for p in roster.people if p.id not in leavers))
+        roster = self._from_own_bundles()
+        return replace(roster, people=tuple(p for p in roster.people if p.id not in self._forked))
 
     def _from_own_bundles(self) -> Roster:
         note, unsigned = self._note, self._unsigned
