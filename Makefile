@@ -47,6 +47,9 @@ bench: $(VENV)/.dev .venv-peers/.ready
 	$(BIN)/python -m benchmarks.fairness $(FACELATCH_SHARED)/data
 	$(BIN)/python -m benchmarks.angles $(FACELATCH_SHARED)/data
 	$(BIN)/python -m benchmarks.folders $(FACELATCH_SHARED)/data
+	$(BIN)/python -m benchmarks.console
+	$(BIN)/python -m benchmarks.history
+	$(BIN)/python -m benchmarks.roster
 	$(BIN)/python -m benchmarks.memory $(FACELATCH_SHARED)/data --visits 20
 
 $(VENV)/.train: pyproject.toml constraints.txt

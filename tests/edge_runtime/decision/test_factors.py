@@ -125,7 +125,30 @@ def test_a_pin_counts_once_and_for_its_owner_alone():
     assert door.granted == ["ann"]
     door = Door(Factors.FACE_AND_PIN)
     door.refusals["ann"] = Reason.STALE_FRAME
-    assert not door.pin("ann").show(0.5, ANN).show(1, ANN, BO).granted
+    door.pin("ann").show(0.5, ANN).refusals.clear()
+    assert not door.show(1, BO, track=2).granted
+
+
+def test_a_crowd_does_not_multiply_the_guesses_of_one_pin():
+    door = Door(Factors.FACE_AND_PIN).show(2, ANN, BO, CY).pin("x")
+    assert door.rules.access.checks == 3
+
+
+def test_somebody_who_was_let_in_and_is_found_again_is_not_refused_for_their_card():
+    door = Door(Factors.FACE_AND_CARD).card("ann").show(1, ANN).show(1).show(2, ANN, track=2)
+    assert door.show(9).endings() == [("ann", "recognized")]
+
+
+def test_another_persons_card_does_not_make_somebody_who_was_let_in_wait_again():
+    door = Door(Factors.FACE_AND_CARD).card("ann").show(1, ANN).card("bo").show(1, ANN)
+    assert not door.card("ann").granted[1:]
+
+
+def test_slowing_cards_down_does_not_stop_pins():
+    door = Door(Factors.FACE_AND_PIN)
+    for number in range(5):
+        door.card(number)
+    assert door.show(0.3, ANN).pin("ann").granted == ["ann"]
 
 
 def test_a_pin_opens_only_for_its_own_last_seconds_and_is_never_taken_for_a_card():

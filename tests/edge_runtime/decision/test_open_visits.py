@@ -60,6 +60,11 @@ def test_a_face_that_takes_over_a_residents_track_does_not_keep_her_verdict(
     assert stage.granted == ["ann", "ann"]
 
 
+def test_nor_does_a_poster_a_step_back_that_takes_it_over_unnoticed():
+    stage = Stage().show(1, ANN).show(6, POSTER.but(hindrance=Reason.TOO_FAR))
+    assert stage.show(1, ANN).granted == ["ann", "ann"]
+
+
 def test_nor_does_somebody_who_takes_it_over_unseen_and_never_turns_round():
     turned = STRANGER.but(hindrance=Reason.NOT_FACING)
     stage = Stage().show(1, ANN).show(0.1, turned.but(interrupted=True)).show(6, turned)
