@@ -103,3 +103,11 @@ def test_a_leaver_whose_photos_are_saved_anew_under_another_name_stays_out(offic
     assert enrolled() == ["0001", "0007", "Zoe"]
     office.run("restore", "Robert")
     assert enrolled() == ["0001", "0007", "Robert", "Zoe"]
+
+
+def test_training_names_who_will_be_hard_to_recognize(office, data, capsys):
+    (office.people / "Kim").mkdir()
+    shutil.copy(min((data("fiw") / "F0015_MID2").iterdir()), office.people / "Kim")
+    office.train()
+    (line,) = (line for line in capsys.readouterr().err.splitlines() if "hard to" in line)
+    assert line.startswith("Kim will be hard to recognize. Their photos resemble many strangers")

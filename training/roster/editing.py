@@ -223,7 +223,8 @@ def _without_pin(row: Row) -> dict[str, str]:
 
 
 def _moment_text(day: date | None, clock: time | None) -> str:
-    return " ".join(filter(None, [day and day.isoformat(), clock and f"{clock:%H:%M}"]))
+    parts = day.isoformat() if day else "", f"{clock:%H:%M}" if clock else ""
+    return " ".join(filter(None, parts))
 
 
 def _cells(name: str, fields: Mapping[str, str]) -> dict[str, str]:
