@@ -4,7 +4,7 @@ from enum import StrEnum
 
 
 class Reason(StrEnum):
-    """docs/decisions.md tells the installer what to change for each."""
+    """docs/refused.md tells the installer what to change for each."""
 
     RECOGNIZED = "recognized"
     LOOKALIKE = "lookalike"
