@@ -33,7 +33,7 @@ upgrade=$([ -e "$venv/bin/facelatch-edge" ] && echo yes || echo no)
 pip_install --constraint "$kit/constraints.txt" "numpy==$numpy" "$kit"/facelatch-*.whl
 # Two builds may carry one version number.
 if [ "$upgrade" = yes ]; then pip_install --force-reinstall --no-deps "$kit"/facelatch-*.whl; fi
-"$venv/bin/python" -I -c 'import edge_runtime, cv2, onnxruntime, picamera2' ||
+"$venv/bin/python" -I -c 'import edge_runtime.service.loop, picamera2' ||
     fail "the libraries do not load. The error above names the one at fault."
 
 id facelatch >/dev/null 2>&1 ||

@@ -68,5 +68,7 @@ print(next(pi_frames(CameraSettings("picamera2"))).image.shape)
         f"systemctl stop facelatch; [ -e {CAMERA_FILE} ] || mv /tmp/virtual.yaml {CAMERA_FILE}"
     )
     *failures, shape = door.run("/opt/facelatch/bin/python -", stdin=script.encode()).splitlines()
-    assert (len(failures), len(set(failures)), shape) == (10, 1, "(480, 640, 3)")
-    assert "other program" in failures[0]
+    assert (sum("other program" in line for line in failures), shape) == (10, "(480, 640, 3)")
+    # A leak would add one with each try. picamera2's threads open one or two as they start.
+    counts = [int(line.split()[0]) for line in failures]
+    assert counts[-1] <= counts[0] + 2
