@@ -64,7 +64,7 @@ def mosquitto(folder: Path) -> Iterator[MqttSettings]:
             broker.terminate()
 
 
-class Fleet:
+class TrialSite:
     def __init__(self, folder: Path, source: Path, broker: MqttSettings) -> None:
         self.folder, self.broker = folder, broker
         self.address = "mqtt://{}:{}".format(*broker.address)
@@ -122,7 +122,7 @@ def measure(source: Path, count: int) -> dict[str, float]:
         sys.exit(f"{source}: needs more than {ROUNDS} people to remove.")
     with ExitStack() as stack, ExitStack() as last_door:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        site = Fleet(folder, source, stack.enter_context(mosquitto(folder)))
+        site = TrialSite(folder, source, stack.enter_context(mosquitto(folder)))
         stores = [site.switch_on(f"door-{n}", stack) for n in range(1, count)]
         stores.append(site.switch_on("last", last_door))
         flash = partial(site.timed, "flash", site.bundle, site.address)

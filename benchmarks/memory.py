@@ -23,7 +23,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from benchmarks.doors import Fleet, mosquitto
+from benchmarks.doors import TrialSite, mosquitto
 from benchmarks.galleries import enrol
 from benchmarks.liveness_scenes import shots, standing_in
 from benchmarks.scenes import frames_of
@@ -85,7 +85,7 @@ def before_the_wall(source: Path, folder: Path) -> Path:
 
 
 @contextmanager
-def running_door(site: Fleet, networks: str) -> Iterator[subprocess.Popen[bytes]]:
+def running_door(site: TrialSite, networks: str) -> Iterator[subprocess.Popen[bytes]]:
     host, port = site.broker.address
     config = site.folder / "door.toml"
     config.write_text(_SETTINGS.format(networks=networks, host=host, port=port))
@@ -125,7 +125,7 @@ def measure(
     clips = sorted((data / "nuaa" / "live").glob("*/*"), key=lambda path: path.name[::-1])
     visitors = [before_the_wall(clip, folder / "visitors" / clip.name) for clip in clips[:visits]]
     with mosquitto(folder) as broker:
-        site = Fleet(folder, bundle, broker)
+        site = TrialSite(folder, bundle, broker)
         with running_door(site, networks) as door:
             idle, samples, private = mib(door, "VmRSS"), [], []
             for index, frames in enumerate(islice(cycle(visitors), visits)):

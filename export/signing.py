@@ -13,7 +13,7 @@ from edge_runtime.files import replacing
 from edge_runtime.limits import MAX_BUNDLE_BYTES, MAX_MANIFEST_BYTES, MIB
 from export.history.changes import current_user, quoted
 from export.history.records import Action
-from export.history.store import Ledger, kin_of
+from export.history.store import Ledger, lookalike_marks
 from export.keys import ensure_key, site_lock
 from export.memory import memory_needed
 
@@ -43,7 +43,7 @@ def sign(
             "If that is meant, run 'facelatch restore' first."
         )
     contents = Contents(recipe, contents.members, contents.read)
-    history.enrol(recipe, kin_of(contents), photos or {})
+    history.enrol(recipe, lookalike_marks(contents), photos or {})
     revision = history.commit(action, by or current_user())
     sealed = ledger.sealed()
     # The door never loads the history.

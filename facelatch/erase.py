@@ -21,7 +21,7 @@ from training import people as roster
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ErasureReport:
     receipt: Receipt
     # Photos, folders and older bundles on this desktop.
     deleted: tuple[Path, ...]
@@ -39,7 +39,7 @@ def erase(
     keep: Collection[str] = (),
     broker: MqttSettings | None = None,
     by: str = "",
-) -> Outcome:
+) -> ErasureReport:
     """Erase a person, named by name or ID, on this desktop, and publish the bundle without them.
 
     Any `Collector` takes the request to the doors, now or later. `await_receipt` follows it.
@@ -52,7 +52,7 @@ def erase(
             raise
         # They left before the site kept a history.
         names, ids = zip(*logged, strict=True)
-        return Outcome(erase_from_logs(key_path, names, ids), (), None, ())
+        return ErasureReport(erase_from_logs(key_path, names, ids), (), None, ())
     serial = open_bundle(erased.bundle, check_members=False).manifest.serial
     found = erase_from_logs(key_path, erased.names, erased.ids, serial)
     notes = erased.notes
@@ -61,7 +61,7 @@ def erase(
             publish(erased.bundle, key_path, broker)
         except FacelatchError as error:
             notes += (f"{error} Until {erased.bundle} is flashed, the doors still admit them.",)
-    return Outcome(found, erased.deleted, erased.bundle, notes)
+    return ErasureReport(found, erased.deleted, erased.bundle, notes)
 
 
 def _is_listed(logged: set[tuple[str, str]], key_path: Path, people: Path | None) -> bool:

@@ -37,10 +37,10 @@ def fit_made_up_faces(people, census, options, progress, report, skip_unusable):
         faces[name] = Counter(shown.values()).most_common(1)[0][0]
         digests[name] = [digest for digest, face in shown.items() if face == faces[name]]
     order = list(faces.values())
-    kin = np.array([order.index(face) for face in order])
+    lookalike = np.array([order.index(face) for face in order])
     archives = {
         GALLERY: {"owner": np.arange(len(order)), "rows": np.array(list(map(template, order)))},
-        PEOPLE: {"kin": kin, "threshold": np.zeros(len(order))},
+        PEOPLE: {"kin": lookalike, "threshold": np.zeros(len(order))},
     }
     calibration = Calibration(options.false_accept, 0, 0.05, "none")
     recipe = Recipe("sface", "yunet", census.site.people, calibration, {}, census.site.rules)

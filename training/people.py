@@ -62,9 +62,9 @@ def list_people(key_path: Path, people: Path | None = None) -> list[Listed]:
             obey_list(history, people, folders)
     own = {f.entry.id: f for f in folders if f.entry and f.name == f.entry.name}
     own = {f.entry.id: f for f in folders if f.entry and not f.evidence} | own
-    kin: dict[str, list[Entry]] = {}
+    lookalike: dict[str, list[Entry]] = {}
     for entry in history.stayers:
-        kin.setdefault(entry.kin, []).append(entry)
+        lookalike.setdefault(entry.lookalike, []).append(entry)
     listed = [
         Listed("", f.name, "removed" if f.entry else "new", f.path)
         for f in folders
@@ -74,7 +74,9 @@ def list_people(key_path: Path, people: Path | None = None) -> list[Listed]:
         folder = own.get(entry.id)
         name = folder.name if folder else entry.name
         state: State = "enrolled" if entry.enrolled else "new" if folder else "left_out"
-        alike = (other.name for other in kin.get(entry.kin or "-", ()) if other is not entry)
+        alike = (
+            other.name for other in lookalike.get(entry.lookalike or "-", ()) if other is not entry
+        )
         listed.append(
             Listed(
                 entry.id,

@@ -34,7 +34,7 @@ _LEEWAY = 0.85
 
 
 @dataclass
-class View:
+class Watched:
     """What a few seconds of watching showed. It keeps one picture."""
 
     seconds: list[float] = field(default_factory=list)
@@ -53,9 +53,9 @@ class View:
 
 def watch(
     settings: Settings, active: Active[Parts] | None, seconds: float, doorway: Doorway | None = None
-) -> View:
+) -> Watched:
     """Without a bundle it can tell only whether frames come."""
-    view, recognizer, spare_mib = View(zone=settings.camera.zone), None, float("inf")
+    view, recognizer, spare_mib = Watched(zone=settings.camera.zone), None, float("inf")
     options = Options.of(settings)
     if active:
         # The clock has a test of its own. This one is about the picture.
@@ -84,7 +84,7 @@ def _subject(faces: list[Face], image: Array, doorstep: Doorstep) -> Face | None
     return max(faces, key=lambda face: (doorstep.in_zone(face, image), face.width), default=None)
 
 
-def check_camera(view: View) -> Iterator[Finding]:
+def check_camera(view: Watched) -> Iterator[Finding]:
     if view.image is None:
         yield Finding("FAIL", "no frame came. Check the source and the cable.")
         return
@@ -95,7 +95,7 @@ def check_camera(view: View) -> Iterator[Finding]:
         yield Finding("warn", "so few frames keep visitors waiting. Add light, or raise the rate.")
 
 
-def check_face(settings: Settings, view: View) -> Iterator[Finding]:
+def check_face(settings: Settings, view: Watched) -> Iterator[Finding]:
     if view.image is not None and view.faces:
         yield from _check_place(settings, view.image, [each.face for each in view.faces])
     yield from check_sightings(view.faces, view.visits)
@@ -120,13 +120,13 @@ def _check_place(settings: Settings, image: Array, faces: list[Face]) -> Iterato
         yield Finding("warn", f"{place}. Widen the zone, which a --snapshot shows.")
 
 
-def check_speed(view: View) -> Iterator[Finding]:
+def check_speed(view: Watched) -> Iterator[Finding]:
     if view.busy_ms:
         usual, worst = median(view.busy_ms), max(view.busy_ms)
         yield Finding("ok", f"a frame takes {usual:.1f} ms, and the slowest took {worst:.1f}")
 
 
-def save_snapshot(view: View, path: Path, doorway: Doorway | None = None) -> Iterator[Finding]:
+def save_snapshot(view: Watched, path: Path, doorway: Doorway | None = None) -> Iterator[Finding]:
     if view.image is None:
         return
     image = annotate(view.image, view.faces[-1]) if view.faces else view.image.copy()

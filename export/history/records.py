@@ -65,7 +65,7 @@ class Entry(Struct, omit_defaults=True, gc=False):
     # A digest of each of their terms, and of their present photos.
     terms: dict[str, str] = {}
     # Shared by those whom the door cannot tell apart.
-    kin: str = ""
+    lookalike: str = ""
     # Leavers who may pass for this person, and in spite of whom it was decided that they stay.
     kept_despite: frozenset[str] = frozenset()
     enrolled: bool = False

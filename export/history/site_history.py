@@ -154,17 +154,19 @@ class History:
         """Each person whom leavers could enter as, with those leavers, unless that is decided."""
         leavers = defaultdict(set)
         for leaver in self.leavers:
-            for sign in {*leaver.photos, leaver.kin} - {""}:
+            for sign in {*leaver.photos, leaver.lookalike} - {""}:
                 leavers[sign].add(leaver.id)
         found = {}
         for entry in self.stayers if leavers else ():
-            alike = {one for sign in (*entry.photos, entry.kin) for one in leavers.get(sign, ())}
+            alike = {
+                one for sign in (*entry.photos, entry.lookalike) for one in leavers.get(sign, ())
+            }
             if undecided := alike - entry.kept_despite:
                 found[entry.id] = undecided
         return found
 
     def enrol(
-        self, recipe: Recipe, kin: Mapping[str, str], photos: Mapping[str, Collection[str]]
+        self, recipe: Recipe, lookalike: Mapping[str, str], photos: Mapping[str, Collection[str]]
     ) -> None:
         """Note how the next bundle differs from the last. `photos` has those that were trained."""
         for person in recipe.everybody:
@@ -181,10 +183,10 @@ class History:
                 self._change(Change("added", person.id))
             elif parts:
                 self._change(Change("changed", person.id, tuple(parts), terms_digest(before)))
-            if parts or not entry.enrolled or entry.kin != kin.get(person.id, ""):
+            if parts or not entry.enrolled or entry.lookalike != lookalike.get(person.id, ""):
                 self.rename(entry, person.name)
             entry.photos |= frozenset(own or ())
-            entry.terms, entry.kin, entry.enrolled = terms, kin.get(person.id, ""), True
+            entry.terms, entry.lookalike, entry.enrolled = terms, lookalike.get(person.id, ""), True
         present = {person.id for person in recipe.everybody}
         for entry in self.people.values():
             if entry.enrolled and entry.id not in present:
@@ -258,6 +260,6 @@ def _merged(one: Entry, other: Entry) -> Entry:
         names=tuple(dict.fromkeys(newer.names + older.names)),
         name_digests=one.name_digests | other.name_digests,
         photos=one.photos | other.photos,
-        kin=newer.kin or older.kin,
+        lookalike=newer.lookalike or older.lookalike,
         kept_despite=one.kept_despite | other.kept_despite,
     )

@@ -132,18 +132,22 @@ class Ledger:
         history, serial = self.history, bundle.manifest.serial
         known = set(history.people)
         recipe = self.identified(bundle.recipe)
-        kin = kin_of(Contents(recipe, bundle.members, bundle.read))
+        lookalike = lookalike_marks(Contents(recipe, bundle.members, bundle.read))
         newcomers = [person for person in recipe.everybody if person.id not in known]
         for person in newcomers:
             entry = history.people[person.id]
-            entry.terms, entry.kin, entry.enrolled = terms_of(person), kin.get(person.id, ""), True
+            entry.terms, entry.lookalike, entry.enrolled = (
+                terms_of(person),
+                lookalike.get(person.id, ""),
+                True,
+            )
         changes = tuple(Change("added", person.id) for person in newcomers)
         desktop = history.desktop if serial <= self._serial_of_0_1 else ""
         revision = Revision(str(serial), serial, (), "import", serial // 1000, "", desktop, changes)
         history.merge(Copy([revision], [], serial, digest(recipe.rules)))
 
 
-def kin_of(contents: Contents) -> dict[str, str]:
+def lookalike_marks(contents: Contents) -> dict[str, str]:
     """For each person with a look-alike in the bundle, a digest of their group."""
     groups = defaultdict(list)
     numbers: Iterable[int] = contents.arrays(PEOPLE, {"kin"}).get("kin", ())

@@ -66,7 +66,7 @@ class Cached(Generic[Value]):
 
 
 @dataclass(frozen=True)
-class Roster:
+class RosterFiles:
     terms: dict[str, Terms]
     rules: Rules | None
     # Why the roster or the rules cannot be read. Removals must work even so.
@@ -141,11 +141,11 @@ class Directory:
         end = row.valid_until or date.max, row.until_time or datetime.max.time()
         return end <= (now.date(), now.time())
 
-    def _read_roster(self) -> Roster:
+    def _read_roster(self) -> RosterFiles:
         try:
             rosters, path = site_files(self._people)
             # They may be spelled with capitals.
             self._roster_files = [*rosters, *filter(None, [path])]
-            return Roster(read_terms(self._people), read_rules(path) if path else None)
+            return RosterFiles(read_terms(self._people), read_rules(path) if path else None)
         except FacelatchError as error:
-            return Roster({}, None, str(error))
+            return RosterFiles({}, None, str(error))

@@ -39,7 +39,7 @@ _EXPIRY_SECONDS = 600
 
 
 @dataclass
-class _Door:
+class _Progress:
     """One device, as this connection knows it."""
 
     health: Health | None = None
@@ -61,7 +61,7 @@ class Collector:
         self._broker = broker
         self._client: Client | None = None
         self._heard: queue.Queue[Callable[[sqlite3.Connection], None]] = queue.Queue(_MAX_WAITING)
-        self._doors: dict[tuple[str, str], _Door] = {}
+        self._doors: dict[tuple[str, str], _Progress] = {}
         self._offline: set[str] = set()
         self._sent: set[str] = set()
         self._registered: set[tuple[str, str]] = set()
@@ -195,18 +195,18 @@ class Collector:
                 self._heard.put_nowait(work)
 
     def _take_event(self, door: str, device: str, payload: bytes, sql: sqlite3.Connection) -> None:
-        state = self._doors.setdefault((door, device), _Door())
+        state = self._doors.setdefault((door, device), _Progress())
         state.behind |= not Intake(sql, door, device).add_live(payload)
 
     def _take_health(self, door: str, device: str, payload: bytes, sql: sqlite3.Connection) -> None:
         with suppress(msgspec.DecodeError, ValueError):
             health = msgspec.json.decode(payload, type=Health)
-            state = self._doors.setdefault((door, device), _Door())
+            state = self._doors.setdefault((door, device), _Progress())
             state.health = health
             state.behind |= not Intake(sql, door, device).add_heads(health.chain)
 
     def _take_backlog(self, door: str, backlog: Backlog, sql: sqlite3.Connection) -> None:
-        state = self._doors.setdefault((door, backlog.fetch.device), _Door())
+        state = self._doors.setdefault((door, backlog.fetch.device), _Progress())
         finished = Intake(sql, door, backlog.fetch.device).add_backlog(backlog)
         state.asked_at, self._answered_at = None, time.monotonic()
         if not backlog.fetch.picture:

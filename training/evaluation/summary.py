@@ -67,7 +67,7 @@ class Summary:
 
 
 @dataclass(frozen=True)
-class Change:
+class ChangedDecision:
     label: str
     source: str
     now_admitted: bool
@@ -97,9 +97,9 @@ def summarize(outcomes: Sequence[Outcome]) -> Summary:
     )
 
 
-def changes(old: Sequence[Outcome], new: Sequence[Outcome]) -> list[Change]:
+def changes(old: Sequence[Outcome], new: Sequence[Outcome]) -> list[ChangedDecision]:
     return [
-        Change(after.label, after.source, after.enters, _ending(before), _ending(after))
+        ChangedDecision(after.label, after.source, after.enters, _ending(before), _ending(after))
         for before, after in zip(old, new, strict=True)
         if before.enters != after.enters
     ]

@@ -17,7 +17,7 @@ from edge_runtime.pipeline.scenes import NO_LEAD_IN
 from training.calibration.result import one_in
 from training.enrolment.enrol import some_of
 from training.evaluation.outcomes import Outcome
-from training.evaluation.summary import Change, Rate, summarize
+from training.evaluation.summary import ChangedDecision, Rate, summarize
 from training.report import advice, charts
 from training.train import Trained
 
@@ -44,7 +44,7 @@ def write_training_report(path: Path, trained: Trained) -> None:
 
 
 def write_evaluation_report(
-    path: Path, bundle: Bundle, outcomes: Sequence[Outcome], changes: Sequence[Change]
+    path: Path, bundle: Bundle, outcomes: Sequence[Outcome], changes: Sequence[ChangedDecision]
 ) -> None:
     own, other = _peaks(outcomes, "resident"), _peaks(outcomes, "stranger")
     unchecked = sum(any(visit.doorway is False for visit in o.visits) for o in outcomes)

@@ -23,7 +23,7 @@ from edge_runtime.files import write_atomically
 from training.enrolment.folder import name_of
 from training.roster.columns import COLUMNS
 from training.roster.files import ROSTER_FILES, Names, site_files
-from training.roster.people import RosterFile, Row, card_in
+from training.roster.people import RosterFile, RosterRow, card_in
 from training.roster.rules_toml import read_rules
 from training.roster.site import require_known_groups
 from training.roster.tables import Changes, CsvTable, as_text, csv_line
@@ -98,11 +98,11 @@ def whole_row(people_folder: Path, name: str) -> dict[str, str]:
     return cells
 
 
-def read_rows(people_folder: Path) -> list[Row]:
+def read_rows(people_folder: Path) -> list[RosterRow]:
     """Each row's cells as they stand, sound or not. A PIN shows only as "set"."""
     rosters, _ = site_files(people_folder)
     return [
-        Row(row.number, _without_pin(row))
+        RosterRow(row.number, _without_pin(row))
         for row in (RosterFile.open(rosters[0]).rows if rosters else ())
         if row.name
     ]
@@ -156,7 +156,7 @@ def set_person(
     before = rows[0]
     # The row will be written in full, so it ends early only if its first day is an old one.
     filled_up = {"valid_until": ""} if "valid_from" in cells else {}
-    after = Row(before.number, filled_up | dict(before.cells) | cells)
+    after = RosterRow(before.number, filled_up | dict(before.cells) | cells)
     _, rules_path = site_files(people_folder)
     rules = read_rules(rules_path) if rules_path else None
     card_format = rules.card_format if rules else DEFAULT_CARD_FORMAT
@@ -218,7 +218,7 @@ def delete_row(people_folder: Path, name: str) -> bool:
     return found
 
 
-def _without_pin(row: Row) -> dict[str, str]:
+def _without_pin(row: RosterRow) -> dict[str, str]:
     return {**row.cells, "pin": "set" if row.cells.get("pin") else ""}
 
 
@@ -272,12 +272,12 @@ def _open(people_folder: Path) -> RosterFile:
     return RosterFile(CsvTable(people_folder / ROSTER_FILES[0], text))
 
 
-def _rows_of(roster: RosterFile, name: str) -> list[Row]:
+def _rows_of(roster: RosterFile, name: str) -> list[RosterRow]:
     spellings = Names(row.name for row in roster.rows).matching(name)
     return [row for row in roster.rows if row.name and row.name in spellings]
 
 
-def _new_row(people_folder: Path, roster: RosterFile, name: str) -> Row:
+def _new_row(people_folder: Path, roster: RosterFile, name: str) -> RosterRow:
     folders = Names(_folders(people_folder))
     if not (found := folders.matching(name)):
         known = Names(row.name for row in roster.rows)
@@ -285,10 +285,10 @@ def _new_row(people_folder: Path, roster: RosterFile, name: str) -> Row:
             f"{people_folder}: nobody is named {name!r:.80}. Check the spelling."
             + (known.suggestion(name) or folders.suggestion(name))
         )
-    return Row(roster.table.next_row, {"name": found[0]})
+    return RosterRow(roster.table.next_row, {"name": found[0]})
 
 
-def _changes(roster: RosterFile, rows: list[Row], cells: Mapping[str, str]) -> Changes:
+def _changes(roster: RosterFile, rows: list[RosterRow], cells: Mapping[str, str]) -> Changes:
     """Adds the columns that the roster lacks."""
     records = roster.table.records
     width = max(index for _, row in records for index, cell in enumerate(row) if cell) + 1

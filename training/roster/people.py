@@ -20,7 +20,7 @@ _NOTHING = {"", "-", "–", "—", "n/a"}
 
 
 @dataclass(frozen=True)
-class Row:
+class RosterRow:
     number: int
     # By column. One that the table lacks, or that the row ends before, is missing.
     cells: Mapping[str, str]
@@ -46,7 +46,9 @@ class RosterFile:
         # Pages pasted together repeat the headings.
         self._records = [record for record in records if record[1] != self.headings]
         rows = (
-            Row(number, {name: cells[i] for name, i in self.columns.items() if i < len(cells)})
+            RosterRow(
+                number, {name: cells[i] for name, i in self.columns.items() if i < len(cells)}
+            )
             for number, cells in self._records
         )
         self.rows = [row for row in rows if any(row.cells.values())]
@@ -89,14 +91,14 @@ class RosterFile:
             f"leave it out.{Names(COLUMNS).suggestion(heading)}"
         )
 
-    def person(self, row: Row, card_format: CardFormat, where: str | None = None) -> Person:
+    def person(self, row: RosterRow, card_format: CardFormat, where: str | None = None) -> Person:
         """With the name as it was typed."""
         try:
             return self._person(row, card_format)
         except ValueError as error:
             raise FacelatchError(f"{where or f'{self.path}: row {row.number}'}: {error}") from None
 
-    def _person(self, row: Row, card_format: CardFormat) -> Person:
+    def _person(self, row: RosterRow, card_format: CardFormat) -> Person:
         for column, cell in row.cells.items():
             if isinstance(cell, Unreadable):
                 raise ValueError(f"{column} {cell.cause}.")
