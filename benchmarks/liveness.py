@@ -1,10 +1,10 @@
 """Live visits and attacks under the same conditions, through the whole pipeline.
 
-    python -m benchmarks.liveness DATA [--sets tuned fresh] [--conditions plain warm ...]
+    python -m benchmarks.liveness DATA [--sets tuned fresh held-out] [--conditions plain warm ...]
 
 No clip shows an empty view, so each doorway is an earlier frame with its people painted out.
 Everybody is enrolled from their own clip, which makes their picture as dangerous as it can be.
-The doorway's thresholds were chosen on the set `tuned`. `fresh` has other people and cameras.
+The thresholds were chosen on the sets `tuned` and `fresh`, and nothing on `held-out`.
 """
 
 import argparse
@@ -113,14 +113,29 @@ def fresh(data: Path, localizer: Localizer) -> Footage:
         live.append(clip(folder.name, "lab", [load_photo(file) for file in files if file]))
     filmed = {p.parent for name in _WEBCAMS for p in data.glob(f"selfies/live/*/{name}")}
     for path in sorted(data.glob("selfies/live/*/[56].jpg")):
-        person = path.parent.name
         if path.parent not in filmed:
-            ((still, faces),) = clip(person, person, [load_photo(path)]).shots
-            moving = [standing_in(still, frame, faces[0]) for frame in swaying(still, 8)]
-            live.append(clip(person, person, [still, *moving]))
+            live.append(_brought_to_life(localizer, path))
     famous = list(held_out_lfw(data).items())[:30]
     photos = [clip(name, name, swaying(load_photo(own[0]), 8)) for name, own in famous]
     return Footage(live, live + [photo for photo in photos if len(photo.shots) > 2])
+
+
+def held_out(data: Path, localizer: Localizer) -> Footage:
+    """Phone stills whose person is made to sway and, as pictures, London's studio portraits, whose
+    plain background is the hardest kind. Choose nothing by this set."""
+    stills = sorted(data.glob("selfies/live/*/live_selfie.jpg"))
+    live = [_brought_to_life(localizer, p) for p in stills if not any(p.parent.glob("*.mp4"))]
+    portraits = [
+        _clip(localizer, folder.name, "london", swaying(load_photo(min(folder.iterdir())), 8))
+        for folder in sorted(data.glob("london/*"))[:30]
+    ]
+    return Footage(live, live + portraits)
+
+
+def _brought_to_life(localizer: Localizer, path: Path) -> Clip:
+    clip = partial(_clip, localizer, path.parent.name, path.parent.name)
+    ((still, faces),) = clip([load_photo(path)]).shots
+    return clip([still, *(standing_in(still, frame, faces[0]) for frame in swaying(still, 8))])
 
 
 @cache
@@ -217,7 +232,7 @@ def _residents(footage: Footage, work: Path) -> Parts:
 
 
 def main() -> None:
-    sets = {"tuned": tuned, "fresh": fresh}
+    sets = {"tuned": tuned, "fresh": fresh, "held-out": held_out}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--sets", nargs="+", choices=sets, default=list(sets))

@@ -1,7 +1,6 @@
 """Fusing the signs of life in the frames that matched one person."""
 
 from collections import deque
-from statistics import fmean
 
 from edge_runtime.reasons import Reason
 from edge_runtime.vision.liveness import Sign
@@ -10,7 +9,9 @@ from edge_runtime.vision.liveness import Sign
 _MEMORY = 8
 # One frame's say is limited, however sure the network is.
 _LEAST_LOG_ODDS, _MOST_LOG_ODDS = -8.0, 4.0
-_LIVE_ABOVE = 0.25
+# What each frame must bring, and what they must bring beyond that together. A print that is cut
+# to the outline hovers around zero, so weak signs take more frames.
+_LIVE_ABOVE, _ENOUGH = 0.25, 0.75
 # A dark or blurred frame that seems fake counts against a face, but only this much.
 _POOR_LOG_ODDS = -1.0
 # A picture that hid the doorway must not win by letting it show for a moment.
@@ -38,7 +39,7 @@ class SignsOfLife:
             return Reason.POOR_IMAGE if sign.poor else Reason.SPOOF
         # The best frame is left out, since it may be luck, or somebody else's.
         others = sorted(self._log_odds)[:-1]
-        if others and fmean(others) > _LIVE_ABOVE:
+        if sum(others) - _LIVE_ABOVE * len(others) >= _ENOUGH:
             return None
         # This frame looks live, so it is not the one to blame.
         return Reason.POOR_IMAGE if sign.poor and others else Reason.TOO_BRIEF

@@ -180,8 +180,11 @@ class Doorway:
         # A camera that has just started is still finding its exposure.
         lit = steady & ~view.dark & (np.abs(view.tones - earlier[0].tones)[..., 0] < _FIRST_DRIFT)
         still = steady.sum() >= _FIRST_STEADY * free.sum()
-        if match.shows and still and lit.mean() >= _FIRST_LIT:
-            self._adopt(_reference(earlier[0], steady))
+        first = _reference(earlier[0], steady)
+        # A camera can wait for the light, but a recording must make do with what detail shows.
+        seen = lit.mean() >= _FIRST_LIT or (not self.live and first.detail.sum() >= LEAST_DETAIL)
+        if match.shows and still and seen:
+            self._adopt(first)
             self._first, self._glance = None, _glance(frame)
             self._save(seconds)
 
@@ -263,7 +266,7 @@ class _Changes:
 
     def add(self, reference: Reference, match: Match, step: float) -> None:
         # Darkness never takes the place of what was seen by day.
-        different = ~(match.unchanged & reference.known) & ~match.view.dark
+        different = (~(match.unchanged & reference.known) | match.better_lit) & ~match.view.dark
         fresh = self.steady == 0
         steady = self.view.compared(match.view).unchanged & (different | (not match.shows))
         for timer, running, setback in (

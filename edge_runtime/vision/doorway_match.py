@@ -1,7 +1,7 @@
 """How much of a known doorway shows in one frame, and whether it shows beside a face."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -17,9 +17,11 @@ LEAST_DETAIL = 40
 # The share of its detail that must show. Bystanders and traffic may hide the rest.
 _LEAST_CONFIRMED = 0.2
 # A bare wall proves less, so more of it must show.
-_LEAST_BARE = 0.6
-# Below this share of confirmed detail it is worth undoing the camera's shake.
-_STEADY = 0.6
+_LEAST_BARE, _LEAST_UNMARKED = 0.6, 0.85
+# Fewer detailed cells than this can come and go by chance.
+_FEW_CELLS = 12
+# A person leaves this share of the detail untouched. With less, the camera may have shaken.
+_UNTOUCHED = 0.7
 # How far a plain cell's tones (see View.tones) may stray from what the light explains.
 _TONE_SLACK = np.array([0.9, 0.35, 0.2], np.float32)
 # How far a change of light is taken to lower and to raise a bare wall's tones.
@@ -31,8 +33,13 @@ _WHITE = 200
 _STRIP_FACES = 0.7
 _STRIP_CELLS = 16
 _LEAST_BESIDE = 0.33
-# A new straight edge may be a door's or a van's, but then more must show.
-_LEAST_BESIDE_BORDER = 0.65
+# With a new straight edge or much lost detail, as from a door, a van or a picture, it takes more:
+# of one strip and its detail, of one strip alone, or of the two added up.
+_CLEAR, _WHOLE, _BOTH = 0.65, 0.9, 1.5
+# The last two count only while this share of all detail is left.
+_LEAST_KEPT = 0.45
+# A doorway that was learned below this grey level is worth learning again in twice the light.
+_DIM = 64
 
 
 @dataclass(frozen=True)
@@ -65,7 +72,7 @@ class Match:
         comparison = known.compared(self.view)
         self.bare = _count(self._detail) < LEAST_DETAIL
         share = _share(comparison.confirmed, self._detail)
-        if not self.bare and share < _STEADY:
+        if _count(self._detail) >= _FEW_CELLS and share < _UNTOUCHED:
             steadied = self.view.steadied(known)
             other = known.compared(steadied)
             if _share(other.confirmed, self._detail) > max(share, _LEAST_CONFIRMED):
@@ -96,27 +103,52 @@ class Match:
         A picture brings its own background, which stands between the face and whatever shows of
         the doorway at its rim. One side is enough, since a companion may hide the other.
         """
-        if not self.shows:
+        if not self.shows or (self.bare and not self._same_wall()):
             return None
         across, down = places(self._frame, self.view.grid, face)
         border = find_border(self._frame, face, self.unchanged | ~self._known)
         inside = (across > -border.left) & (across < border.right) & (down > -border.top)
         if border.sides > 1 and (self.bare or not self._confirms(self._detail & inside)):
             return None
-        visible = self._visible(inside)
+        visible, detail = self._visible(inside), self._detail & ~self.faint
+        strips = list(self._strips(across, down))
+        shown = [_share(visible, strip) for strip in strips]
+        if max(shown, default=0) < _LEAST_BESIDE:
+            return None
+        kept = 1 if self.bare else _share(self._confirmed, detail)
+        if not border.sides and kept >= _UNTOUCHED:
+            return visible
+        # Something is there besides a person. No companion explains an edge above the head.
+        if math.isfinite(border.top):
+            return visible if sum(share >= _CLEAR for share in shown) == 2 else None
+        # Plain cells agree with any plain picture, so it takes the doorway's own detail, or a
+        # great many of them, to show that this thing stands aside.
+        proved = any(
+            min(share, _share(self._confirmed, strip & detail, _FEW_CELLS)) >= _CLEAR
+            for share, strip in zip(shown, strips, strict=True)
+        )
+        both = sum(_share(self.unchanged & inside, strip) for strip in strips)
+        plain = kept >= _LEAST_KEPT and (max(shown) >= _WHOLE or both >= _BOTH)
+        return visible if proved or plain else None
+
+    def _strips(self, across: Array, down: Array) -> Iterator[Array]:
+        """The nearest usable cells on each side of the head that has enough."""
         rows = np.abs(down) < CHIN
         columns = np.count_nonzero((across > across.min()) & (across < across.min() + _STRIP_FACES))
         size = max(_count(rows) * (columns + 1), _STRIP_CELLS)
         for side in (-1, 1):
             cells = self._usable & rows & (side * across > 0)
             distances = np.broadcast_to(side * across, cells.shape)[cells]
-            if len(distances) < _STRIP_CELLS:
-                continue
-            reach = np.sort(distances)[:size][-1]
-            strip = cells & (side * across <= reach)
-            if _share(visible, strip) >= (_LEAST_BESIDE_BORDER if border.sides else _LEAST_BESIDE):
-                return visible
-        return None
+            if len(distances) >= _STRIP_CELLS:
+                yield cells & (side * across <= np.sort(distances)[:size][-1])
+
+    def _same_wall(self) -> bool:
+        """What little marks a bare wall must show. If nothing does, nearly all of it must."""
+        # Hair and a coat may reach a little past a person's outline.
+        marks = self._detail & ~self.faint & ~_grown(~self.free, 2)
+        if _count(marks) >= _FEW_CELLS:
+            return _share(self._confirmed, marks) >= _LEAST_CONFIRMED
+        return _share(self.unchanged, self._usable) >= _LEAST_UNMARKED
 
     def _confirms(self, detail: Array) -> bool:
         # One straight edge in a picture can fall on one of the doorway's by chance.
@@ -134,6 +166,7 @@ class Match:
         light = np.sort(samples, axis=0)[len(samples) // 2] if len(samples) else np.zeros(3)
         if self.bare:
             light = light.clip(*_LAMP)
+        self.better_lit = bool(light[0] > math.log(2) and known.levels.mean() < _DIM)
         in_tone = cv2.inRange(change, light - _TONE_SLACK, light + _TONE_SLACK) > 0
         clipped = known.blown | known.dark | now.dark
         clipped |= now.blown & (
@@ -145,7 +178,8 @@ class Match:
             self.unchanged &= known.dark | ~now.dark
         self.unchanged |= reference.unlit & self.faint
         if light[0] > _EXPOSURE:
-            self._usable &= self.unchanged | ~(known.dark | now.blown)
+            # The outline of a shadow goes with it.
+            self._usable &= self.unchanged | ~(_grown(known.dark, 1) | now.blown)
         elif light[0] < -_EXPOSURE:
             self._usable &= self.unchanged | ~(known.blown | now.dark)
 
@@ -159,6 +193,11 @@ class Match:
         anchored = np.bincount(regions[self._confirmed & inside], minlength=count) >= 3
         visible &= np.take(anchored, regions.astype(np.intp))
         return visible
+
+
+def _grown(cells: Array, by: int) -> Array:
+    grown: Array = cv2.dilate(cells.view(np.uint8), np.ones((2 * by + 1,) * 2, np.uint8)) > 0
+    return grown
 
 
 def _count(cells: Array) -> int:

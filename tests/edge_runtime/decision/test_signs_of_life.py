@@ -17,6 +17,11 @@ def test_two_live_frames_are_needed_and_enough():
     assert doubts(9, 1) == [Reason.TOO_BRIEF, None]
 
 
+def test_weak_signs_take_more_frames_and_the_weakest_never_do():
+    assert doubts(*[0.6] * 4) == [*[Reason.TOO_BRIEF] * 3, None]
+    assert all(doubts(*[0.2] * 20))
+
+
 @pytest.mark.parametrize("prints", [(-3, -3, 0.1), (-0.5, 0.1), (0.1, 0.1)])
 def test_one_frame_of_somebody_else_does_not_carry_a_print(prints):
     for position in range(len(prints) + 1):

@@ -328,3 +328,46 @@ def test_with_a_straight_edge_above_the_head_more_must_show_beside_it():
     topped = cv2.line(crowded.copy(), (0, 25), (320, 25), (5, 5, 5), 3)
     assert knowing().doubt(visit(crowded, FACE), FACE) is None
     assert knowing().doubt(visit(topped, FACE), FACE) is HIDDEN
+
+
+def test_a_plain_picture_does_not_pass_for_a_wall_whose_few_marks_it_hides():
+    wall = pasted(WALL, PORCH[:24, :24], 20, 30)
+    assert knowing(wall).doubt(visit(wall, FACE), FACE) is None
+    assert knowing(wall).doubt(shaken(visit(wall, FACE)), FACE) is None
+    assert knowing(wall).doubt(visit(WALL, FACE), FACE) is HIDDEN
+
+
+def test_a_wall_without_marks_must_show_nearly_whole():
+    for width, doubt in (8, None), (70, HIDDEN):
+        shown = pasted(WALL, place(2, 400)[:, :width], 0, 0)
+        assert knowing(WALL).doubt(visit(shown, FACE), FACE) is doubt
+
+
+def test_a_picture_whose_plain_background_blends_in_cannot_make_up_for_lost_detail():
+    porch = PORCH.copy()
+    porch[:115, 25:295] = 150
+    picture = porch.copy()
+    picture[115:, 25:295] = 150
+    assert knowing(porch).doubt(visit(porch, FACE), FACE) is None
+    assert knowing(porch).doubt(visit(cv2.blur(picture, (3, 3)), FACE), FACE) is HIDDEN
+
+
+def test_with_a_straight_edge_above_the_head_one_side_is_not_enough():
+    companion = standing_in(PORCH, STREET, face_at(85, 115, 75))
+    topped = cv2.line(companion.copy(), (0, 25), (320, 25), (5, 5, 5), 3)
+    assert knowing().doubt(visit(companion, FACE), FACE) is None
+    assert knowing().doubt(visit(topped, FACE), FACE) is HIDDEN
+
+
+def test_a_recording_learns_a_dark_doorway_in_which_detail_shows():
+    camera = Camera(Doorway()).show(1, lit(place(1, 300), 0.085), fps=5)
+    assert camera.doubt(visit(STREET, FACE), FACE) is not None
+
+
+def test_a_doorway_that_was_learned_in_poor_light_is_learned_again_in_good():
+    faint = cv2.addWeighted(PORCH, 0.25, WALL, 0.75, 0)
+    camera = knowing(lit(faint, 0.15))
+    assert camera.show(SETTLE_SECONDS - 30, faint, fps=0.2).doorway.reference.view.levels.max() < 40
+    assert camera.show(90, faint, fps=0.2).doorway.reference.view.levels.min() > 100
+    assert camera.doubt(visit(faint, FACE), FACE) is None
+    assert camera.doubt(visit(WALL, FACE), FACE) is HIDDEN

@@ -13,6 +13,7 @@ from edge_runtime.reasons import Reason
 from edge_runtime.vision.doorway import Doorway
 from edge_runtime.vision.liveness import Liveness, Sign
 from edge_runtime.vision.photo import find_in_photo
+from tests.doorways import WALL, face_at, visit
 from training.models import liveness_graphs
 
 
@@ -62,6 +63,18 @@ def test_a_cast_passes_no_print_and_stops_few_live_faces(liveness, stills, cast)
     assert share_live(live) >= 0.8
     assert all(sign.poor for sign in live if sign.log_odds <= 0)
     assert any(sign.poor for sign in live)
+
+
+def test_a_blue_wall_adds_only_so_much_warmth():
+    def warmth(wall):
+        crops = []
+        frame, face = visit(lit(WALL, wall), face_at(320, 200, 100)), face_at(320, 200, 100)
+        frame[160:240, 280:360] //= 2
+        Liveness(lambda crop: crops.append(crop) or [np.array([[9, 0, 9]])]).sign(frame, face)
+        blue, _, red = crops[0][0, :, 35:42, 37:43].mean(axis=(1, 2))
+        return red / blue
+
+    assert 1.3 < warmth((1.5, 1, 0.5)) / warmth(1) < 1.7
 
 
 def test_a_blue_wall_does_not_warm_a_print_to_life(liveness, stills):
