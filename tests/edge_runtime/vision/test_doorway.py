@@ -343,13 +343,27 @@ def test_a_wall_without_marks_must_show_nearly_whole():
         assert knowing(WALL).doubt(visit(shown, FACE), FACE) is doubt
 
 
-def test_a_picture_whose_plain_background_blends_in_cannot_make_up_for_lost_detail():
-    porch = PORCH.copy()
-    porch[:115, 25:295] = 150
-    picture = porch.copy()
-    picture[115:, 25:295] = 150
+def faded(view, *parts):
+    """The view with those parts made plain, and no edge around them."""
+    weights = np.zeros(view.shape[:2], np.float32)
+    for part in parts:
+        weights[part] = 1
+    weights = cv2.blur(weights, (21, 21))
+    return cv2.blendLinear(WALL, view, weights, 1 - weights)
+
+
+@pytest.mark.parametrize(
+    ("plain", "hidden"),
+    [
+        ([np.s_[:125, 40:280]], [np.s_[:, :280]]),
+        ([np.s_[:175, 45:275]], [np.s_[:, :275], np.s_[:50]]),
+    ],
+    ids=["beside the head", "further off"],
+)
+def test_a_plain_background_that_blends_in_cannot_make_up_for_lost_detail(plain, hidden):
+    porch = faded(place(1, 300), *plain)
     assert knowing(porch).doubt(visit(porch, FACE), FACE) is None
-    assert knowing(porch).doubt(visit(cv2.blur(picture, (3, 3)), FACE), FACE) is HIDDEN
+    assert knowing(porch).doubt(visit(faded(porch, *hidden), FACE), FACE) is HIDDEN
 
 
 def test_with_a_straight_edge_above_the_head_one_side_is_not_enough():
@@ -360,7 +374,8 @@ def test_with_a_straight_edge_above_the_head_one_side_is_not_enough():
 
 
 def test_a_recording_learns_a_dark_doorway_in_which_detail_shows():
-    camera = Camera(Doorway()).show(1, lit(place(1, 300), 0.085), fps=5)
+    camera = Camera(Doorway()).show(1, lit(place(1, 300), 0.065), fps=5)
+    assert camera.doorway.known
     assert camera.doubt(visit(STREET, FACE), FACE) is not None
 
 
