@@ -77,5 +77,5 @@ def _upright_edges(strip: Array, new: Array, centre: float, width: float) -> Arr
     is_new = new[rows, columns.clip(0, new.shape[1] - 1).astype(int)].mean(axis=0) > _NEW
     at: Array = (columns[4] - centre) / width
     straight = [(abs(at) > far) & (votes > share * len(strip)) for far, share in _STRAIGHT]
-    at = at[is_new & np.logical_or.reduce(straight)]
-    return at
+    found: Array = at[is_new & np.logical_or.reduce(straight)]
+    return found
