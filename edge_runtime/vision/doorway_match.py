@@ -24,6 +24,8 @@ _FEW_CELLS = 12
 _UNTOUCHED = 0.7
 # How far a plain cell's tones (see View.tones) may stray from what the light explains.
 _TONE_SLACK = np.array([0.9, 0.35, 0.2], np.float32)
+# Light tints a whole wall alike, to within this, and a picture only its own part.
+_EVEN_HUE = 0.1
 # How far a change of light is taken to lower and to raise a bare wall's tones.
 _LAMP = np.array([[-0.6, -0.45, -0.1], [3.0, 0.45, 0.1]], np.float32)
 # A change of exposure that brings out what was black or white, or hides it.
@@ -143,12 +145,16 @@ class Match:
                 yield cells & (side * across <= np.sort(distances)[:size][-1])
 
     def _same_wall(self) -> bool:
-        """What little marks a bare wall must show. If nothing does, nearly all of it must."""
+        """A bare wall's few marks must show. Without any, nearly all of it must, in one light."""
         # Hair and a coat may reach a little past a person's outline.
         marks = self._detail & ~self.faint & ~_grown(~self.free, 2)
         if _count(marks) >= _FEW_CELLS:
             return _share(self._confirmed, marks) >= _LEAST_CONFIRMED
-        return _share(self.unchanged, self._usable) >= _LEAST_UNMARKED
+        hues = self._change[..., 1:]
+        even = np.abs(hues - np.median(hues[self._usable], axis=0)).max(axis=2) < _EVEN_HUE
+        # Hues mean little in poor light.
+        even |= self.view.dark | self.better_lit
+        return _share(self.unchanged & even, self._usable) >= _LEAST_UNMARKED
 
     def _confirms(self, detail: Array) -> bool:
         # One straight edge in a picture can fall on one of the doorway's by chance.
@@ -161,7 +167,7 @@ class Match:
     def _allow_for_light(self, reference: Reference) -> None:
         """Plain cells must keep their colour too, but the exposure may hide or reveal a cell."""
         known, now = reference.view, self.view
-        change = now.tones - known.tones
+        change = self._change = now.tones - known.tones
         samples = change[self._usable & self.unchanged if self.bare else self._confirmed]
         light = np.sort(samples, axis=0)[len(samples) // 2] if len(samples) else np.zeros(3)
         if self.bare:

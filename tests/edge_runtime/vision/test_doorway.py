@@ -343,6 +343,12 @@ def test_a_wall_without_marks_must_show_nearly_whole():
         assert knowing(WALL).doubt(visit(shown, FACE), FACE) is doubt
 
 
+def test_a_picture_cannot_tint_only_its_own_part_of_a_wall_without_marks():
+    tinted = lit(WALL, (1.1, 1, 0.92))
+    assert knowing(WALL).doubt(visit(tinted, FACE), FACE) is None
+    assert knowing(WALL).doubt(*held_up(WALL, visit(tinted, FACE), FACE, 0.7)) is HIDDEN
+
+
 def faded(view, *parts):
     """The view with those parts made plain, and no edge around them."""
     weights = np.zeros(view.shape[:2], np.float32)
