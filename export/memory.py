@@ -12,12 +12,11 @@ from edge_runtime.settings.model import DEFAULT_MEMORY_MIB
 
 # What the smallest board, with 512 MB, can give to the door.
 DEFAULT_EXPORT_MIB = 256
-# Fitted to the peaks that benchmarks/memory.py measures: `run` with MQTT and no bundle...
-_RUNTIME_MIB = 88
-# ...each byte of a graph, and of the arrays, which are held twice through a change of people.
-_PER_GRAPH_BYTE = 2.6
-_PER_ARRAY_BYTE = 5.0
-_PER_PERSON_BYTES = 300
+# Fitted to the resident memory between frames that benchmarks/memory.py measures: `run` with MQTT
+# and no bundle, then each byte of a graph and of the arrays. The history stays on disk.
+_RUNTIME_MIB = 110
+_PER_BYTE = {".onnx": 1.0, ".npz": 2.9}
+_PER_PERSON_BYTES = 500
 
 
 def memory_needed(contents: Contents) -> dict[Precision, int]:
@@ -28,7 +27,7 @@ def memory_needed(contents: Contents) -> dict[Precision, int]:
         # Only one form of a network is ever loaded.
         unused += (".plain.onnx",)
         held = sum(
-            member.size * (_PER_GRAPH_BYTE if name.endswith(".onnx") else _PER_ARRAY_BYTE)
+            member.size * _PER_BYTE.get(Path(name).suffix, 0)
             for name, member in contents.members.items()
             if not name.endswith(unused)
         )

@@ -100,7 +100,7 @@ class Manifest(Struct, frozen=True, forbid_unknown_fields=True):
     serial: Serial
     # The Ed25519 public key, in hex.
     signer: str
-    # Peak resident memory of `run`, for each choice of networks.
+    # Resident memory of `run` between frames, for each choice of networks.
     memory_mib: dict[Precision, int]
     members: dict[MemberName, Member]
     recipe: Recipe
