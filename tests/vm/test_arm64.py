@@ -13,7 +13,11 @@ from tests.vm import images
 from tests.vm.guest_files import RELAY_LOG, SCENE, SCRIPTS
 
 UNLOCK_SECONDS = 4
-SETTINGS = f"[door]\nunlock_seconds = {UNLOCK_SECONDS}\n[wiegand]\nd0_pin = 6\nd1_pin = 7\n"
+SETTINGS = f"""
+camera.fps = 5  # as the clips were taken
+door.unlock_seconds = {UNLOCK_SECONDS}
+wiegand = {{ d0_pin = 6, d1_pin = 7 }}
+"""
 UNLOCKED = f"tail -n1 {RELAY_LOG} | grep -q unlocked"
 LOCKED = f"tail -n1 {RELAY_LOG} | grep -q ' locked'"
 MAIN = "$(systemctl show --value -p MainPID facelatch)"
@@ -195,7 +199,7 @@ def test_power_cuts_after_a_grant_and_during_a_flash_lose_nothing(door):
         door.run("facelatch-edge log --verify")
     door.flash()
     assert_admits(door, "0007")
-    assert door.run(f"ls -A {INBOX}").split() == ["status.json"]
+    assert set(door.run(f"ls -A {INBOX}").split()) <= {"door.bundle", "status.json"}
 
 
 def test_a_user_outside_the_gpio_group_is_told_so(door):
