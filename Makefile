@@ -1,4 +1,4 @@
-# Thin wrappers. docs/architecture.md has the plain commands, for Windows too.
+# Thin wrappers. docs/method/architecture.md has the plain commands, for Windows too.
 PYTHON ?= python3
 VENV ?= .venv
 # The face data sets and the liveness model, for benchmarks and the tests that need them.
@@ -19,7 +19,7 @@ console: $(VENV)/.train
 test: $(VENV)/.dev
 	$(BIN)/pytest -n auto --dist loadfile
 
-# The slow checks. docs/architecture.md says what each needs.
+# The slow checks. docs/method/architecture.md says what each needs.
 test-vm: $(VENV)/.dev
 	$(BIN)/pytest tests/vm
 

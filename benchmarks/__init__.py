@@ -1,1 +1,1 @@
-"""Measurements of speed, memory and accuracy. docs/figures.md holds their results."""
+"""Measurements of speed, memory and accuracy. docs/method/figures.md holds their results."""

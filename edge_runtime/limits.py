@@ -1,4 +1,4 @@
-"""Sizes past which input is refused. All lie well above real use; docs/limits.md lists them."""
+"""Sizes past which input is refused. All lie well above real use (docs/reference/limits.md)."""
 
 MIB = 1 << 20
 

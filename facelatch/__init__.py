@@ -1,4 +1,4 @@
-"""Face recognition from video for a door. docs/api.md describes these names."""
+"""Face recognition from video for a door. docs/reference/api.md describes these names."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING

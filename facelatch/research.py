@@ -1,4 +1,4 @@
-"""The two papers from Python, on arrays of cropped faces. docs/papers.md has an example."""
+"""The two papers from Python, on arrays of cropped faces. docs/method/papers.md has an example."""
 
 from edge_runtime.fusion.outliers import robust_covariance
 from edge_runtime.methods.standard_face import standard_face

@@ -1,4 +1,4 @@
-"""What a bundle says about itself, and whether it fits a door. docs/bundle.md has the format."""
+"""What a bundle says about itself (docs/reference/bundle.md), and whether it fits a door."""
 
 from collections import Counter
 from typing import Annotated, Any, Literal

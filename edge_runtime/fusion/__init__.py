@@ -1,1 +1,1 @@
-"""Ranking the enrolled people over a track, as the two papers do. docs/papers.md is the map."""
+"""Ranking the enrolled people over a track, as the two papers do. See docs/method/papers.md."""

@@ -23,7 +23,7 @@ from edge_runtime.vision.face import Face
 
 
 class FusionSettings(Struct, frozen=True):
-    """What the device needs to know. docs/papers.md explains each."""
+    """What the device needs to know. docs/method/papers.md explains each."""
 
     fusion: Literal["weighted", "voting", "filter"] = "weighted"
     expression_weights: bool = False

@@ -1,4 +1,4 @@
-"""What the door records, and which of its parts are failing. docs/events.md has each type."""
+"""What the door records (docs/reference/events.md), and which of its parts are failing."""
 
 import json
 import threading

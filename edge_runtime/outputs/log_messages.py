@@ -1,4 +1,4 @@
-"""What a door and the desktop say to each other about the log. docs/events.md has the topics."""
+"""What a door and the desktop say to each other about the log (docs/reference/events.md)."""
 
 import hashlib
 from contextlib import suppress

@@ -1,4 +1,4 @@
-"""How an update lies on the broker, and how a door confirms it. docs/bundle.md has the layout.
+"""How an update lies on the broker, and how a door confirms it (docs/reference/bundle.md).
 
 Everything is retained, so a door that was off finds it later. The head names the signed manifest,
 the manifest names each member, and a door fetches only the members that it lacks.

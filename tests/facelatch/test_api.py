@@ -21,13 +21,15 @@ def folder(nuaa_site, data, tmp_path):
 def test_the_documented_examples_run(folder, models, monkeypatch, capsys):
     monkeypatch.chdir(folder)
     monkeypatch.setenv("FACELATCH_MODELS", str(models))
-    for example in re.findall(r"```python\n(.*?)```", (ROOT / "docs/api.md").read_text(), re.S):
+    for example in re.findall(
+        r"```python\n(.*?)```", (ROOT / "docs/reference/api.md").read_text(), re.S
+    ):
         exec(example, {})
     assert "granted 0004 recognized" in capsys.readouterr().out
 
 
 def test_every_public_name_exists_and_is_documented():
-    page = (ROOT / "docs/api.md").read_text()
+    page = (ROOT / "docs/reference/api.md").read_text()
     assert all(getattr(facelatch, name) and f"`{name}" in page for name in facelatch.__all__)
 
 

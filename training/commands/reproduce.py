@@ -81,7 +81,7 @@ def _check(arguments: argparse.Namespace, names: list[str]) -> None:
             if not (arguments.data / folder).is_dir():
                 raise FacelatchError(
                     f"{arguments.data / folder}: no such folder, and {name} needs it. Lay the "
-                    "data out as docs/papers.md says, or choose experiments with --only."
+                    "data out as docs/method/papers.md says, or choose experiments with --only."
                 )
     if {"ablation", "cost"} & set(names):
         fetch("embedder", arguments.models)

@@ -82,6 +82,6 @@ def override(defaults: Settings, given: Mapping[str, Any]) -> Settings:
         except msgspec.ValidationError as error:
             raise FacelatchError(
                 f"The setting {setting.name}={given[setting.name]} is wrong ({error}). "
-                "docs/papers.md lists the values of each setting."
+                "docs/method/papers.md lists the values of each setting."
             ) from error
     return msgspec.structs.replace(defaults, **changes)

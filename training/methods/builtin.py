@@ -29,7 +29,7 @@ from training.papers.shipped import load_localization_error, load_pose_model
 
 
 class BuiltinSettings(Struct, frozen=True):
-    """docs/papers.md explains each."""
+    """docs/method/papers.md explains each."""
 
     areas: Annotated[int, Meta(ge=1, le=16)] = 6
     dimensions: Annotated[int, Meta(ge=1, le=144)] = 49

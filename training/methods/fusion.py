@@ -23,7 +23,7 @@ from training.papers.shipped import load_localization_error, load_pose_classes, 
 
 
 class FusionTraining(FusionSettings, frozen=True):
-    """The device's settings, and those that only training needs. docs/papers.md explains each."""
+    """The device's settings, and those that only training needs (docs/method/papers.md)."""
 
     pose_model: str = ""
     view_dimensions: Annotated[int, Meta(ge=1, le=100)] = 5

@@ -28,7 +28,7 @@ class Choices:
     # None: YuNet for sface, Haar for the others.
     localizer: LocalizerName | None = None
     models: str | Path | None = None
-    # The papers' settings by name, as docs/papers.md lists them.
+    # The papers' settings by name, as docs/method/papers.md lists them.
     settings: Given = field(default_factory=dict)
 
 

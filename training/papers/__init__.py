@@ -1,1 +1,1 @@
-"""Fitting the two papers' models. docs/papers.md maps each equation to its function."""
+"""Fitting the two papers' models. docs/method/papers.md maps each equation to its function."""

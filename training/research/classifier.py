@@ -32,7 +32,7 @@ class FaceClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Names faces one by one, or fuses a sequence of them.
 
     `method` is "pca", "ica" or "lda" (first paper) or "2dlda" (second paper), and `localizer`
-    chooses the shipped model of localization error. The rest are the settings in docs/papers.md;
+    chooses the shipped model of localization error. The rest are as in docs/method/papers.md;
     None is the method's default.
 
     Faces are (height, width) grey or (height, width, 3) BGR, from 0 to 255, or floats from 0 to

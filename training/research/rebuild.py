@@ -2,7 +2,7 @@
 
     python -m training.research.rebuild DATA
 
-docs/credits.md has the sets' makers, terms and layout.
+docs/method/credits.md has the sets' makers, terms and layout.
 """
 
 import argparse

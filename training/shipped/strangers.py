@@ -1,6 +1,6 @@
 """What we know of strangers in general: aggregates of LFW, FIW and UTKFace.
 
-docs/credits.md has their makers and terms, and training.research.rebuild makes the file again.
+docs/method/credits.md has their makers and terms. training.research.rebuild makes the file.
 """
 
 import math

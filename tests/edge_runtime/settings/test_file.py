@@ -109,5 +109,5 @@ def test_any_value_is_taken_as_written_or_refused_by_name(place, value):
 
 
 def test_the_docs_list_every_setting(pytestconfig):
-    page = (pytestconfig.rootpath / "docs" / "settings.md").read_text(encoding="utf-8")
+    page = (pytestconfig.rootpath / "docs/reference/settings.md").read_text(encoding="utf-8")
     assert [key for _, key in KEYS if f"`{key}`" not in page] == []

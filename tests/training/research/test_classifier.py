@@ -12,7 +12,7 @@ from facelatch.research import FaceClassifier
 from tests.portraits import portraits
 from training.methods import builtin, fusion
 
-PAGE = Path(__file__).parents[3] / "docs" / "papers.md"
+PAGE = Path(__file__).parents[3] / "docs/method/papers.md"
 NAMES = np.array(["zoe", "ada", "kim"])
 
 

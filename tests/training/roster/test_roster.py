@@ -161,7 +161,7 @@ def test_the_removed_need_neither_row_nor_folder(tmp_path):
 
 
 def test_the_examples_in_the_docs_are_a_site(tmp_path, pytestconfig):
-    page = (pytestconfig.rootpath / "docs/roster.md").read_text(encoding="utf-8")
+    page = (pytestconfig.rootpath / "docs/reference/roster.md").read_text(encoding="utf-8")
     roster, rules = (re.search(f"```{kind}\n(.*?)```", page, re.S)[1] for kind in ("csv", "toml"))
     site = read(tmp_path, roster, rules, ["Ann Lee", "Bob Stone"])
     assert [person.name for person in site.cardholders] == ["Cy Young"]

@@ -93,7 +93,7 @@ def mislocalized(trial: Trial, share: float = 0.4, deviation: float = 0.15) -> T
 
 
 class DataSets:
-    """The folders below `root`, laid out as docs/papers.md says."""
+    """The folders below `root`, laid out as docs/method/papers.md says."""
 
     def __init__(self, root: Path, localizer: Localizer) -> None:
         self._root, self._localizer = root, localizer
@@ -223,7 +223,7 @@ class DataSets:
         if len(photos) < 2 or not all(photos) or not videos or not all(v.shots for v in videos):
             raise FacelatchError(
                 f"{self._root / name}: has too few people, or one with no face to enrol or to "
-                "test. Lay it out as docs/papers.md says."
+                "test. Lay it out as docs/method/papers.md says."
             )
         return Trial(photos, videos)
 
@@ -248,5 +248,7 @@ def _spread(shots: list[Shot]) -> list[Shot]:
 def _folders(folder: Path) -> list[Path]:
     found = [path for path in listing(folder) if path.is_dir()]
     if not found:
-        raise FacelatchError(f"{folder}: holds no folders. Lay it out as docs/papers.md says.")
+        raise FacelatchError(
+            f"{folder}: holds no folders. Lay it out as docs/method/papers.md says."
+        )
     return found
