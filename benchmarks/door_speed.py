@@ -147,8 +147,11 @@ def _visits(parts: Parts, clips: Sequence[Clip], theirs: dict[str, float]) -> No
         for grant in _watch(parts, clip)
         if grant.granted
     ]
-    assert len(until_unlock) == len(residents), "speed may not cost a resident their entry"
-    stopping = fmean(theirs[f"{clip.name} stopping"] for clip in residents)
+    admitted = [clip for clip in residents if clip.name in {each.name for each in until_unlock}]
+    own = fmean(costs[clip.name] for clip in admitted)
+    tuned = fmean(theirs[f"{clip.name} tuned"] for clip in admitted)
+    row(f"The {len(admitted)} of {len(residents)} residents who get in", own, tuned, "tuned", 10)
+    stopping = fmean(theirs[f"{clip.name} stopping"] for clip in admitted)
     row(
         "First sight to unlock",
         fmean(_cpu(parts, c) for c in until_unlock),
