@@ -90,8 +90,10 @@ class OpenVisits:
         if stay.is_somebody_else(look, self._seconds):
             # A moment is too little to call a visit of its own.
             stay.reported |= self._seconds - stay.first_seen_at < _HERE_SECONDS
+            sighting, first = stay.sighting, stay.mismatch
+            assert first is not None
             yield from self._end(stay)
-            stay = self._take_over(stay)
+            stay = self._take_over(sighting, first)
             stay.is_somebody_else(look, self._seconds)
         if stay.verdict is None and stay.counts(look):
             if stay.case.weigh(look, self._frame, self._seconds):
@@ -176,14 +178,13 @@ class OpenVisits:
         here = self._seconds - stay.present_at < _HERE_SECONDS
         return here and 0 <= self._seconds - stay.party < _PARTY_SECONDS
 
-    def _take_over(self, earlier: Stay) -> Stay:
+    def _take_over(self, sighting: Sighting, first: Look) -> Stay:
         """A new visit, from the look that first showed that somebody else was in the track."""
-        assert earlier.mismatch is not None
-        stay = self._begin(earlier.sighting)
-        self._sight(stay, replace(earlier.sighting, interrupted=False, changed=False))
+        stay = self._begin(sighting)
+        self._sight(stay, replace(sighting, interrupted=False, changed=False))
         stay.looked_at = self._seconds
         # That frame is past, so it can tell who this is, and not that they are live.
-        first = replace(earlier.mismatch, sign_of_life=lambda: Reason.TOO_BRIEF)
+        first = replace(first, sign_of_life=lambda: Reason.TOO_BRIEF)
         stay.case.weigh(first, self._frame, self._seconds)
         return stay
 
@@ -211,6 +212,8 @@ class OpenVisits:
     def _end(self, stay: Stay) -> Iterator[Visit]:
         del self._stays[stay.sighting.track]
         if stay.verdict:
+            # A look holds on to its whole frame.
+            stay.mismatch = stay.portrait = None
             self._answered.append(stay)
         # One glimpse in the distance is more often a false alarm than a visit.
         elif stay.sightings > 1 or stay.case.evidence.looks:

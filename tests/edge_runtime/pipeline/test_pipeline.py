@@ -3,6 +3,7 @@
 import dataclasses
 import shlex
 import subprocess
+import weakref
 
 import cv2
 import numpy as np
@@ -225,6 +226,14 @@ def test_a_poster_that_people_walk_past_raises_no_alarm_and_leaves_the_light_off
 def test_a_resident_who_is_turned_away_is_not_looked_at(parts, resident, monkeypatch):
     monkeypatch.setattr("edge_runtime.pipeline.recognizer.is_facing", lambda face: False)
     assert main_visit(watch(parts, resident[:8])).reason is Reason.NOT_FACING
+
+
+def test_no_frame_is_kept_once_its_visit_is_over(parts, resident, clip):
+    recognizer, kept = Recognizer(parts, Options(liveness=False), lambda name: None), []
+    for index, frame in enumerate([*resident[:8], *clip("0007_01_00_02")[:16], *[WALL] * 16]):
+        kept.append(weakref.ref(copy := frame.copy()))
+        recognizer.feed(copy, index / 5)
+    assert [ref for ref in kept[:-1] if ref() is not None] == []
 
 
 def test_frames_of_any_size_are_taken_and_other_arrays_are_not(parts, resident):
