@@ -1,10 +1,10 @@
 """Live visits and attacks under the same conditions, through the whole pipeline.
 
-    python -m benchmarks.liveness DATA [--sets tuned fresh held-out] [--conditions plain warm ...]
+    python -m benchmarks.liveness DATA [--sets tuned held-out ...] [--conditions plain warm ...]
 
 No clip shows an empty view, so each doorway is an earlier frame with its people painted out.
 Everybody is enrolled from their own clip, which makes their picture as dangerous as it can be.
-The thresholds were chosen on the sets `tuned` and `fresh`, and nothing on `held-out`.
+The thresholds were chosen on the sets `tuned`, `fresh` and `bare`, and nothing on `held-out`.
 """
 
 import argparse
@@ -120,16 +120,25 @@ def fresh(data: Path, localizer: Localizer) -> Footage:
     return Footage(live, live + [photo for photo in photos if len(photo.shots) > 2])
 
 
-def held_out(data: Path, localizer: Localizer) -> Footage:
-    """Phone stills whose person is made to sway and, as pictures, London's studio portraits, whose
-    plain background is the hardest kind. Choose nothing by this set."""
+def bare(data: Path, localizer: Localizer) -> Footage:
+    """Phone stills, mostly before bare walls, whose person is made to sway and, as pictures,
+    London's studio portraits, whose plain background is the hardest kind."""
     stills = sorted(data.glob("selfies/live/*/live_selfie.jpg"))
     live = [_brought_to_life(localizer, p) for p in stills if not any(p.parent.glob("*.mp4"))]
-    portraits = [
+    return Footage(live, live + _portraits(localizer, sorted(data.glob("london/*"))[:30]))
+
+
+def held_out(data: Path, localizer: Localizer) -> Footage:
+    """As `bare`, from other stills and other portraits. Choose nothing by this set."""
+    live = [_brought_to_life(localizer, p) for p in sorted(data.glob("selfies/live/*/[12].jpg"))]
+    return Footage(live, live + _portraits(localizer, sorted(data.glob("london/*"))[30:]))
+
+
+def _portraits(localizer: Localizer, folders: Sequence[Path]) -> list[Clip]:
+    return [
         _clip(localizer, folder.name, "london", swaying(load_photo(min(folder.iterdir())), 8))
-        for folder in sorted(data.glob("london/*"))[:30]
+        for folder in folders
     ]
-    return Footage(live, live + portraits)
 
 
 def _brought_to_life(localizer: Localizer, path: Path) -> Clip:
@@ -146,6 +155,10 @@ def _noise(shape: tuple[int, ...], index: int) -> Array:
 def _dim(frame: Array, light: float) -> Array:
     noise = _noise(frame.shape, int(frame[::9, ::9].sum()) % 3)
     return cv2.addWeighted(frame, light, noise, 4, 0, dtype=cv2.CV_8U)
+
+
+def _lit_from_one_side(frame: Array) -> Array:
+    return lit(frame, np.linspace(0.75, 1.25, frame.shape[1])[:, None] * (0.8, 0.95, 1.1))
 
 
 def _shaken(frame: Array) -> Array:
@@ -166,6 +179,7 @@ CONDITIONS: dict[str, tuple[Spoil | None, Spoil]] = {
     **{name: (partial(lit, gains=g), partial(lit, gains=g)) for name, g in CASTS.items()},
     "dusk": (np.asarray, partial(_dim, light=0.4)),
     "lamp": (partial(_dim, light=0.25), partial(lit, gains=(0.8, 0.95, 1.1))),
+    "side-lamp": (np.asarray, _lit_from_one_side),
     "exposure": (np.asarray, partial(lit, gains=1.3)),
     "blur": (np.asarray, partial(cv2.blur, ksize=(9, 1))),
     "shake": (_shaken, _shaken),
@@ -232,7 +246,7 @@ def _residents(footage: Footage, work: Path) -> Parts:
 
 
 def main() -> None:
-    sets = {"tuned": tuned, "fresh": fresh, "held-out": held_out}
+    sets = {"tuned": tuned, "fresh": fresh, "bare": bare, "held-out": held_out}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--sets", nargs="+", choices=sets, default=list(sets))

@@ -13,7 +13,7 @@ from edge_runtime.errors import FacelatchError
 from edge_runtime.settings.model import Settings
 from edge_runtime.vision.doorway import SETTLE_SECONDS, Doorway
 from edge_runtime.vision.doorway_file import DOORWAY_FILE
-from edge_runtime.vision.doorway_match import LEAST_DETAIL, Match
+from edge_runtime.vision.doorway_match import LEAST_DETAIL, Match, is_bare
 from edge_runtime.vision.doorway_view import people
 from edge_runtime.vision.face import Face
 
@@ -65,12 +65,13 @@ def check_doorway(
         if image is not None and faces:
             detail, needed = detail & ~people(image, reference.view.grid, faces), LEAST_DETAIL
         figure = f"detail in {detail.mean():.0%} of the view, where {needed / detail.size:.0%} is"
-        if detail.sum() >= needed:
+        if detail.sum() >= needed and not is_bare(reference.view, detail):
             yield Finding("ok", f"{figure} needed")
         else:
+            lack = f"too little {figure} needed" if detail.sum() < needed else "only straight edges"
             yield Finding(
                 "warn",
-                f"too little {figure} needed, so a picture taken before a plain wall may get in. "
+                f"{lack}, so a picture taken before a plain wall may get in. "
                 "Hang something patterned at head height on both sides, or turn the camera.",
             )
         if reference.known.mean() < _LEAST_KNOWN:

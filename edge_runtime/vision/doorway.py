@@ -38,6 +38,8 @@ _VISIT_GLANCE_SECONDS = 3.0
 _STUDY_SECONDS = 10.0
 _GLANCE_LEVELS = 12
 _GLANCE_CHANGED = 0.25
+# Shading and tint are known as they were over about this long, since daylight drifts.
+_DRIFT_SECONDS = 60.0
 # A gap in the video counts for at most this long.
 _LONGEST_STEP_SECONDS = 60.0
 # An interruption, such as a passer-by, takes back this many times its length.
@@ -206,6 +208,10 @@ class Doorway:
         self._goes_dark |= bool(unlit.mean() > 0.5)
         settled = changes.settled(SETTLE_SECONDS)
         if match.shows:
+            if not self._recent and not match.relit:
+                drifted = match.drifted(step / (step + _DRIFT_SECONDS))
+                self.reference = reference = replace(reference, view=drifted)
+                self._unsaved |= match.bare
             self._update(reference, changes, settled)
         elif not match.too_dark:
             moved = _reference(changes.view, changes.settled(0.8 * SETTLE_SECONDS))
@@ -266,7 +272,8 @@ class _Changes:
 
     def add(self, reference: Reference, match: Match, step: float) -> None:
         # Darkness never takes the place of what was seen by day.
-        different = (~(match.unchanged & reference.known) | match.better_lit) & ~match.view.dark
+        relit = match.better_lit | (match.plain & match.relit)
+        different = (~(match.unchanged & reference.known) | relit) & ~match.view.dark
         fresh = self.steady == 0
         steady = self.view.compared(match.view).unchanged & (different | (not match.shows))
         for timer, running, setback in (

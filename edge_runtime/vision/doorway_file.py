@@ -53,7 +53,7 @@ class DoorwayFile:
 
     def _write(self, reference: Reference) -> None:
         view, data = reference.view, io.BytesIO()
-        edges, colours = view.edges.astype(np.float16), view.colours.astype(np.uint8)
+        edges, colours = view.edges.astype(np.float16), view.colours.astype(np.float16)
         np.savez(data, edges=edges, colours=colours, known=reference.known)
         try:
             write_atomically(self._path, data.getvalue(), 0o640)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -10,10 +11,12 @@ import numpy as np
 from edge_runtime.arrays import Array
 from edge_runtime.vision.doorway_border import find_border
 from edge_runtime.vision.doorway_view import CHIN, View, people, places
+from edge_runtime.vision.doorway_wall import same_grain, same_shading
 from edge_runtime.vision.face import Face
 
 # With fewer detailed cells than this in sight, of about 768, a doorway is a bare wall.
 LEAST_DETAIL = 40
+_LEAST_INTRICATE = 6
 # The share of its detail that must show. Bystanders and traffic may hide the rest.
 _LEAST_CONFIRMED = 0.2
 # A bare wall proves less, so more of it must show.
@@ -67,12 +70,12 @@ class Match:
 
     def __init__(self, reference: Reference, frame: Array, faces: Sequence[Face]) -> None:
         known = reference.view
-        self._frame, self._known, self._intricate = frame, reference.known, known.intricate
+        self._frame, self._known, self._then = frame, reference.known, known
         self.view = View.of(frame, known.grid)
         self.free: Array = ~people(frame, known.grid, faces)
         self._detail: Array = reference.detail & self.free
         comparison = known.compared(self.view)
-        self.bare = _count(self._detail) < LEAST_DETAIL
+        self.bare = is_bare(known, self._detail)
         share = _share(comparison.confirmed, self._detail)
         if _count(self._detail) >= _FEW_CELLS and share < _UNTOUCHED:
             steadied = self.view.steadied(known)
@@ -99,6 +102,28 @@ class Match:
         """Whether the light would hide most of the doorway, if it were there."""
         return _share(self.faint, self._usable if self.bare else self._detail) > 0.5
 
+    @property
+    def plain(self) -> Array:
+        """The cells without detail that still pass for the doorway."""
+        plain: Array = self._usable & self.unchanged & ~self._then.detailed
+        return plain
+
+    @cached_property
+    def relit(self) -> bool:
+        """Whether those are shaded otherwise than is known."""
+        return not same_shading(self._then, self.view, self.plain)
+
+    def drifted(self, share: float) -> View:
+        """The known view, that share of the way to the present shading and tint. It keeps its
+        brightness, so that dusk does not wear its detail away."""
+        then, now = self._then, self.view
+        cells = self._usable & self.unchanged & ~(then.dark | then.blown | now.dark | now.blown)
+        gain = np.median(then.levels[cells] / now.levels[cells]) if cells.any() else math.inf
+        if not 1 / 2 < gain < 2:
+            return then
+        colours = then.colours + share * (np.minimum(gain * now.colours, 255) - then.colours)
+        return then.patched(View(then.edges, colours), cells)
+
     def beside(self, face: Face) -> Array | None:
         """The cells in which the doorway shows, if they reach the side of this head.
 
@@ -108,7 +133,11 @@ class Match:
         if not self.shows or (self.bare and not self._same_wall()):
             return None
         across, down = places(self._frame, self.view.grid, face)
-        border = find_border(self._frame, face, self.unchanged | ~self._known)
+        # A pale picture's edge on a pale wall is too faint to count as a change.
+        sharper = self.view.contrast > np.maximum(
+            2 * self._then.contrast, self.view.least_contrast / 2
+        )
+        border = find_border(self._frame, face, self.unchanged & ~sharper | ~self._known)
         inside = (across > -border.left) & (across < border.right) & (down > -border.top)
         if border.sides > 1 and (self.bare or not self._confirms(self._detail & inside)):
             return None
@@ -122,7 +151,8 @@ class Match:
             return visible
         # Something is there besides a person. No companion explains an edge above the head.
         if math.isfinite(border.top):
-            return visible if sum(share >= _CLEAR for share in shown) == 2 else None
+            clear = sum(share >= _CLEAR for share in shown) == 2
+            return visible if clear and not self.bare else None
         # Plain cells agree with any plain picture, so it takes the doorway's own detail, or a
         # great many of them, to show that this thing stands aside.
         proved = any(
@@ -145,7 +175,8 @@ class Match:
                 yield cells & (side * across <= np.sort(distances)[:size][-1])
 
     def _same_wall(self) -> bool:
-        """A bare wall's few marks must show. Without any, nearly all of it must, in one light."""
+        """A bare wall's few marks must show. Without any, nearly all of it must, in one light,
+        and with its own shading or grain."""
         # Hair and a coat may reach a little past a person's outline.
         marks = self._detail & ~self.faint & ~_grown(~self.free, 2)
         if _count(marks) >= _FEW_CELLS:
@@ -154,11 +185,13 @@ class Match:
         even = np.abs(hues - np.median(hues[self._usable], axis=0)).max(axis=2) < _EVEN_HUE
         # Hues mean little in poor light.
         even |= self.view.dark | self.better_lit
-        return _share(self.unchanged & even, self._usable) >= _LEAST_UNMARKED
+        return _share(self.unchanged & even, self._usable) >= _LEAST_UNMARKED and (
+            not self.relit or same_grain(self._then, self.view, self.plain)
+        )
 
     def _confirms(self, detail: Array) -> bool:
         # One straight edge in a picture can fall on one of the doorway's by chance.
-        intricate = detail & self._intricate
+        intricate = detail & self._then.intricate
         return _share(self._confirmed, detail, LEAST_DETAIL) >= _LEAST_CONFIRMED and (
             _count(intricate) < LEAST_DETAIL / 2
             or _share(self._confirmed, intricate) >= _LEAST_CONFIRMED * 0.75
@@ -199,6 +232,11 @@ class Match:
         anchored = np.bincount(regions[self._confirmed & inside], minlength=count) >= 3
         visible &= np.take(anchored, regions.astype(np.intp))
         return visible
+
+
+def is_bare(view: View, detail: Array) -> bool:
+    """Straight edges alone do not tell a place, since any picture may have one where they are."""
+    return _count(detail) < LEAST_DETAIL or _count(detail & view.intricate) < _LEAST_INTRICATE
 
 
 def _grown(cells: Array, by: int) -> Array:

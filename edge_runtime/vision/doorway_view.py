@@ -123,9 +123,8 @@ class View:
 
     def patched(self, other: "View", cells: Array) -> "View":
         """This view, with those cells taken from `other`."""
-        pixels = cells.repeat(_CELL_PIXELS, 0).repeat(_CELL_PIXELS, 1)
         return View(
-            np.where(pixels, other.edges, self.edges),
+            np.where(pixels_of(cells), other.edges, self.edges),
             np.where(cells[..., None], other.colours, self.colours),
         )
 
@@ -146,6 +145,10 @@ class View:
 def grid_for(frame: Array) -> Grid:
     rows = min(max(round(math.sqrt(_CELLS * frame.shape[0] / frame.shape[1])), 6), _CELLS // 6)
     return rows, round(_CELLS / rows)
+
+
+def pixels_of(cells: Array) -> Array:
+    return cells.repeat(_CELL_PIXELS, 0).repeat(_CELL_PIXELS, 1)
 
 
 def thumbnail(image: Array, rows: int, columns: int) -> Array:

@@ -392,3 +392,68 @@ def test_a_doorway_that_was_learned_in_poor_light_is_learned_again_in_good():
     assert camera.show(90, faint, fps=0.2).doorway.reference.view.levels.min() > 100
     assert camera.doubt(visit(faint, FACE), FACE) is None
     assert camera.doubt(visit(WALL, FACE), FACE) is HIDDEN
+
+
+def shaded(view, strength, at=0.5):
+    """Brightest at that share of the width, and darker by `strength` half a width from there."""
+    return lit(view, 1 - strength * (2 * (np.linspace(0, 1, 320) - at))[:, None] ** 2)
+
+
+def plastered(seed):
+    """A wall whose grain is too faint to count as detail."""
+    grain = cv2.resize(np.random.default_rng(seed).normal(0, 1.5, (90, 120)), (320, 240))
+    return (WALL + grain[..., None]).astype(np.uint8)
+
+
+@pytest.mark.parametrize("light", [1, 0.5, CASTS["warm"]])
+def test_a_studios_backdrop_is_not_shaded_like_the_bare_wall(light):
+    wall, backdrop = shaded(WALL, 0.04, at=0.2), shaded(WALL, 0.2)
+    assert knowing(wall).doubt(lit(visit(wall, FACE), light), FACE) is None
+    assert knowing(wall).doubt(lit(visit(backdrop, FACE), light), FACE) is HIDDEN
+
+
+def test_a_backdrop_of_another_tint_must_be_shaded_all_the_more_alike():
+    backdrop = visit(shaded(WALL, 0.04), FACE)
+    assert knowing(WALL).doubt(backdrop, FACE) is None
+    assert knowing(WALL).doubt(lit(backdrop, (0.9, 1, 1)), FACE) is HIDDEN
+
+
+def test_a_bare_wall_is_known_by_its_grain_under_a_new_lamp():
+    camera = knowing(plastered(1))
+    assert not camera.doorway.reference.detail.any()
+    for seed, doubt in (1, None), (2, HIDDEN):
+        lamplit = noisy(shaded(visit(plastered(seed), FACE), 0.15, at=0), 3, RANDOM)
+        assert camera.doubt(lamplit, FACE) is doubt
+
+
+def test_daylight_may_drift_over_a_wall_without_grain():
+    camera = knowing(WALL)
+    for strength in np.linspace(0, 0.3, 120):
+        evening = shaded(WALL, strength)
+        assert camera.show(10, evening, fps=0.1).doubt(visit(evening, FACE), FACE) is None
+        camera.show(10, evening, fps=0.1).show(10, evening, fps=0.1)
+    assert camera.doubt(visit(WALL, FACE), FACE) is HIDDEN
+
+
+def test_a_sudden_shading_of_a_wall_without_grain_is_learned_but_not_at_once():
+    camera, backdrop = knowing(WALL), shaded(WALL, 0.3)
+    camera.show(SETTLE_SECONDS - 60, backdrop, fps=0.2)
+    assert camera.doubt(visit(backdrop, FACE), FACE) is HIDDEN
+    camera.show(SETTLE_SECONDS + 30, backdrop, fps=0.2)
+    assert camera.doubt(visit(backdrop, FACE), FACE) is None
+    assert not camera.ever_covered
+
+
+def test_a_pale_picture_shows_its_edge_on_a_pale_wall():
+    wall = pasted(WALL, PORCH[:20, :60], 10, 4)
+    assert knowing(wall).doubt(visit(wall, FACE), FACE) is None
+    assert knowing(wall).doubt(visit(pasted(wall, lit(WALL, 1.08), 0, 36), FACE), FACE) is HIDDEN
+
+
+def test_a_door_post_alone_does_not_vouch_for_a_picture_that_has_one_too():
+    def with_post(view):
+        return pasted(view, np.full((240, 14, 3), 40, np.uint8), 25, 0)
+
+    camera = knowing(with_post(WALL))
+    assert camera.doubt(visit(with_post(WALL), FACE), FACE) is None
+    assert camera.doubt(visit(with_post(lit(WALL, (0.3, 1, 1.4))), FACE), FACE) is HIDDEN
