@@ -1,10 +1,11 @@
-"""Cards and PINs that wait for their owner's face, and the limits on guessing them."""
+"""Cards and PINs that wait for their owner's face."""
 
 import math
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
+from edge_runtime.decision.guesses import Guesses
 from edge_runtime.decision.modes import DoorRules
 from edge_runtime.decision.visit import Verdict
 from edge_runtime.reasons import Reason
@@ -12,10 +13,6 @@ from edge_runtime.reasons import Reason
 # How far apart one person's factors may be shown.
 FACTOR_SECONDS = 6.0
 _MOST_CARDS = 4
-# After this many wrong PINs in a row a person must wait, and twice as long after each further one.
-_FREE_GUESSES = 3
-_FIRST_WAIT_SECONDS = 30.0
-_LONGEST_WAIT_SECONDS = 3600.0
 # A check takes a Pi a quarter of a second, and each further face is a further guess.
 _MOST_CHECKS = 3
 
@@ -41,13 +38,12 @@ class _Typed:
 class Credentials:
     """What has been presented at one door in the last few seconds, and not yet used."""
 
-    def __init__(self, rules: DoorRules) -> None:
+    def __init__(self, rules: DoorRules, guesses: Guesses | None = None) -> None:
         self._rules = rules
         # The time at which each holder's card was read.
         self._cards: dict[str, float] = {}
         self._pin: _Typed | None = None
-        # For each person: wrong PINs in a row, and when the next may be tried.
-        self._guesses: dict[str, tuple[int, float]] = {}
+        self._guesses = guesses or Guesses()
 
     def switch(self, rules: DoorRules) -> None:
         """Under another roster a card or a PIN may be somebody else's, or nobody's."""
@@ -103,7 +99,7 @@ class Credentials:
         if pin and not pin.owner and pin.failed:
             self._pin = None
             for name in pin.checked:
-                self._count_guess(name, seconds)
+                self._guesses.wrong(self._id(name), seconds)
             for name, reason in pin.failed.items():
                 yield Verdict(False, reason, frozenset([name]), ("face",))
         elif pin and seconds - pin.at > FACTOR_SECONDS:
@@ -120,18 +116,17 @@ class Credentials:
         for name in names:
             if pin.owner or name in pin.failed or len(pin.checked) == _MOST_CHECKS:
                 continue
-            if seconds < self._guesses.get(name, (0, -math.inf))[1]:
+            if self._guesses.blocked(self._id(name), seconds):
                 pin.failed[name] = Reason.PIN_BLOCKED
                 continue
             pin.checked.add(name)
             if self._rules.access.pin_matches(name, pin.digits):
                 pin.owner = name
-                self._guesses.pop(name, None)
+                self._guesses.right(self._id(name))
             else:
                 pin.failed[name] = Reason.WRONG_PIN
         return pin.owner if pin.owner in names else None
 
-    def _count_guess(self, name: str, seconds: float) -> None:
-        count = self._guesses.get(name, (0, 0))[0] + 1
-        wait = min(_FIRST_WAIT_SECONDS * 2 ** min(count - _FREE_GUESSES, 9), _LONGEST_WAIT_SECONDS)
-        self._guesses[name] = count, seconds + wait if count >= _FREE_GUESSES else -math.inf
+    def _id(self, name: str) -> str:
+        person = self._rules.access.person(name)
+        return (person and person.id) or name

@@ -1,14 +1,19 @@
 """From a frame, a card or a PIN to the door: decide, record, unlock."""
 
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
+from msgspec import Struct
+
 from edge_runtime.bundle.roster import Person
 from edge_runtime.camera.frames import Frame, is_recording
 from edge_runtime.decision.factors import Credential, Credentials
+from edge_runtime.decision.guesses import Guesses
 from edge_runtime.decision.modes import DoorRules, Mode
 from edge_runtime.decision.visit import Visit
 from edge_runtime.door.controller import Door
@@ -19,11 +24,14 @@ from edge_runtime.pipeline.parts import Parts
 from edge_runtime.pipeline.recognizer import Options, Recognizer
 from edge_runtime.reasons import Reason
 from edge_runtime.settings.model import Settings
+from edge_runtime.state_files import load_state, save_state
 from edge_runtime.updates.store import BundleStore
 from edge_runtime.vision.doorway import Doorway
 from edge_runtime.vision.doorway_file import DOORWAY_FILE
 
 MAX_FRAME_AGE_SECONDS = 2.0
+# As many people as a state file has room for.
+_MOST_GUESSED = 20
 
 # Is told each answer once it is recorded, and whom it was for. It must return at once.
 Listener = Callable[[Visit, Person | None], None]
@@ -53,7 +61,9 @@ class Doorkeeper:
         self._paused = paused
         self._active = store.active
         self.rules = self._rules()
-        self._credentials = Credentials(self.rules)
+        self._credentials = Credentials(
+            self.rules, _kept_guesses(Path(settings.state_dir, "pins.json"))
+        )
         self._taken_at = 0.0
         self._last_entry: datetime | None = None
         options = replace(Options.of(settings), portraits=settings.log.pictures != "off")
@@ -171,3 +181,16 @@ class Doorkeeper:
             "mode": self.mode,
             **{key: value for key, value in optional.items() if value not in (None, "")},
         }
+
+
+class _WrongPins(Struct):
+    by_id: dict[str, int] = {}
+
+
+def _kept_guesses(path: Path) -> Guesses:
+    def keep(counts: Counter[str]) -> None:
+        # The log reports a card that takes no writes, and the counts hold in memory.
+        with suppress(OSError):
+            save_state(path, _WrongPins(dict(counts.most_common(_MOST_GUESSED))), sync=True)
+
+    return Guesses((load_state(path, _WrongPins) or _WrongPins()).by_id, time.monotonic(), keep)

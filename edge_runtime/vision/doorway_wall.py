@@ -44,9 +44,9 @@ def same_grain(known: View, now: View, cells: Array) -> bool:
 
 def same_shading(known: View, now: View, cells: Array) -> bool:
     """Also true where the wall is too dark or too bright to show any."""
-    pairs = np.array([known.colours[cells].T, now.colours[cells].T])
-    shown = ((pairs > _DARK) & (pairs < _CLIPPED)).all(axis=0)
-    colours = [pairs[:, c, shown[c]] for c in range(3) if shown[c].sum() >= _LEAST_CELLS]
+    pairs = np.stack([known.colours[cells].T, now.colours[cells].T], axis=1)
+    colours = [pair[:, ((pair > _DARK) & (pair < _CLIPPED)).all(axis=0)] for pair in pairs]
+    colours = [pair for pair in colours if pair.shape[1] >= _LEAST_CELLS]
     if not colours:
         return True
     tint = np.ptp([math.log(seen.sum() / then.sum()) for then, seen in colours])

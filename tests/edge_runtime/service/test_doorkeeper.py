@@ -14,12 +14,14 @@ from edge_runtime.bundle.roster import (
     Factors,
     Permit,
     Person,
+    Requirement,
     Rules,
     Span,
     UnlockSchedule,
 )
 from edge_runtime.camera.frames import Frame
 from edge_runtime.decision.access import Access
+from edge_runtime.decision.credentials import hash_pin
 from edge_runtime.decision.factors import Credential
 from edge_runtime.decision.visit import Visit
 from edge_runtime.door.state import DoorState
@@ -31,6 +33,7 @@ from tests.installations import asking
 
 ANYONE = (Permit((), ("*",), everyone=True),)
 ALL_WEEK = (Span(tuple(range(7)), 0, 24 * 60),)
+PIN_HASH = hash_pin("1234")
 SETTINGS = {
     **dict.fromkeys(("name", "bundle", "trusted_key", "state_dir"), "front"),
     "camera": {"source": "clip.mp4"},
@@ -42,12 +45,12 @@ SETTINGS = {
 class Bench:
     """A doorkeeper whose log and relay write to one list."""
 
-    def __init__(self, parts, frames, rules=None):
+    def __init__(self, parts, frames, rules=None, state_dir="front"):
         self.parts, self.frames, self.trace = parts, iter(frames), []
         self.paused, self.trusted = False, True
         self.store = SimpleNamespace()
         self.flash(rules)
-        settings = check_settings(SETTINGS, "test")
+        settings = check_settings({**SETTINGS, "state_dir": str(state_dir)}, "test")
         self.state = DoorState(settings.door, self.record)
         door = SimpleNamespace(
             state=self.state,
@@ -68,7 +71,7 @@ class Bench:
         self.trace.append(f"{kind} {reason}, ahead")
 
     def flash(self, rules=None, names=("0004",), lockdown=False, doubt=None):
-        people = [Person(name, card="1:2") for name in names]
+        people = [Person(name, id="f" * 16, card="1:2", pin_hash=PIN_HASH) for name in names]
         roster = SimpleNamespace(
             access=lambda door: Access(people, rules, door), lockdown=lockdown, doubt=doubt
         )
@@ -93,7 +96,7 @@ GRANT = ["visit recognized, ahead", "relay"]
 def bench(nuaa_site, data):
     parts = load_parts(open_bundle(nuaa_site.bundle), Networks())
     frames = frames_of(data("nuaa") / "live" / "0004" / "0004_01_06_03")
-    return lambda rules=None: Bench(dataclasses.replace(parts), frames, rules)
+    return lambda *more: Bench(dataclasses.replace(parts), frames, *more)
 
 
 def test_an_entry_is_recorded_before_the_relay_moves(bench):
@@ -159,3 +162,19 @@ def test_repeated_failures_raise_an_alarm_and_distant_faces_are_not_logged(bench
     ]
     monkeypatch.setattr("edge_runtime.pipeline.recognizer.Recognizer.watch", lambda *_: visits)
     assert bench().see(1) == ["visit unknown", "alarm repeated_failures"]
+
+
+def test_a_restart_does_not_end_the_wait_after_wrong_pins(bench, tmp_path):
+    rules = Rules("UTC", ANYONE, requirements=(Requirement(("*",), Factors.FACE_AND_PIN),))
+
+    def after_restart(*pins):
+        door = bench(rules, tmp_path)
+        door.see()
+        for pin in pins:
+            door.keeper.present([Credential("pin", pin)])
+        return door.trace
+
+    assert after_restart("1111", "2222", "1234") == ["visit wrong_pin"] * 2 + GRANT
+    assert after_restart("1111", "2222") == ["visit wrong_pin"] * 2
+    assert after_restart("3333") == ["visit wrong_pin"]
+    assert after_restart("1234") == ["visit pin_blocked"]
