@@ -3,11 +3,13 @@
 import math
 import os
 from collections.abc import Mapping
+from functools import cache
 from typing import get_args
 from weakref import WeakValueDictionary
 
 import numpy as np
 import onnxruntime
+from onnxruntime.datasets import get_example
 
 from edge_runtime.arrays import Array, Arrays
 from edge_runtime.bundle.archive import Bundle
@@ -18,17 +20,22 @@ from edge_runtime.bundle.manifest import Precision
 class Network:
     """One graph, or its file. Call it with its inputs by name."""
 
-    def __init__(self, graph: bytes | str, threads: int = 1) -> None:
+    def __init__(self, graph: bytes | str, threads: int = 1, *, in_arena: bool = False) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        options.enable_cpu_mem_arena = False
+        options.enable_cpu_mem_arena = options.enable_mem_pattern = False
         options.log_severity_level = 4
+        if in_arena:
+            _make_arena()
+            options.add_session_config_entry("session.use_env_allocators", "1")
         self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
         self._session.disable_fallback()
 
-    def __call__(self, **inputs: Array) -> list[Array]:
-        outputs: list[Array] = self._session.run(None, inputs)
+    def __call__(
+        self, how: onnxruntime.RunOptions | None = None, /, **inputs: Array
+    ) -> list[Array]:
+        outputs: list[Array] = self._session.run(None, inputs, how)
         return outputs
 
     def example_inputs(self) -> Arrays:
@@ -40,6 +47,27 @@ class Network:
         }
 
 
+@cache
+def _make_arena() -> None:
+    """One working memory for a door's networks, which run in turn.
+
+    On the heap their aligned buffers would scatter over four times as much.
+    """
+    kind = onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR
+    memory = onnxruntime.OrtMemoryInfo("Cpu", kind, 0, onnxruntime.OrtMemType.DEFAULT)
+    # It grows by just what is asked for, so that each piece can be given back.
+    growth = onnxruntime.OrtArenaCfg({"arena_extend_strategy": 1})
+    onnxruntime.create_and_register_allocator(memory, growth)
+
+
+def shrink_arena() -> None:
+    """Give back what no network is using. Only a run can do that, and any graph's will do."""
+    how = onnxruntime.RunOptions()
+    how.add_run_config_entry("memory.enable_memory_arena_shrinkage", "cpu:0")
+    smallest = Network(get_example("sigmoid.onnx"), in_arena=True)
+    smallest(how, **smallest.example_inputs())
+
+
 def load_network(contents: Contents, name: str, threads: int) -> Network:
     """A session keeps the bytes that it is given, but of a file only the name.
 
@@ -47,11 +75,11 @@ def load_network(contents: Contents, name: str, threads: int) -> Network:
     spare the second copy.
     """
     if not hasattr(os, "memfd_create"):
-        return Network(contents.read(name), threads)
+        return Network(contents.read(name), threads, in_arena=True)
     with os.fdopen(os.memfd_create("graph"), "wb") as file:
         file.write(contents.read(name))
         file.flush()
-        return Network(f"/proc/self/fd/{file.fileno()}", threads)
+        return Network(f"/proc/self/fd/{file.fileno()}", threads, in_arena=True)
 
 
 def forms(contents: Contents) -> dict[str, list[str]]:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 
+from edge_runtime.bundle.networks import shrink_arena
 from edge_runtime.door.controller import Door
 from edge_runtime.host import memory, system
 from edge_runtime.host.clock import Clock
@@ -76,7 +77,7 @@ class Monitor:
         self._clock.note_signing(active.roster.signed_at)
         self._needs_clock = active.roster.access(self._settings.name).needs_clock
         self._journal.faults.update("bundle", bundle_trouble(active, self._settings))
-        memory.release_free_memory()
+        _release_memory()
 
     def poll(self, decoding_mib: float) -> None:
         """`decoding_mib` is what the camera's frames need beyond a bundle's stated need."""
@@ -138,13 +139,18 @@ class Monitor:
         # What a visit's networks and frames took goes back to the system when it is over.
         was_busy, self._busy = self._busy, self._keeper.sees_faces
         if was_busy and not self._busy:
-            memory.release_free_memory()
+            _release_memory()
         budget = self._settings.recognition.memory_mib or DEFAULT_MEMORY_MIB + decoding_mib
         if memory.memory_mib() > budget:
-            memory.release_free_memory()
+            _release_memory()
         self._memory_mib = memory.memory_mib()
         if self._memory_mib > budget:
             advice = "Use smaller frames, or raise memory_mib."
             self._journal.faults.report("memory", f"over the budget of {budget:.0f} MiB. {advice}")
         elif self._memory_mib < 0.97 * budget:
             self._journal.faults.clear("memory")
+
+
+def _release_memory() -> None:
+    shrink_arena()
+    memory.release_free_memory()

@@ -1,4 +1,6 @@
 import gc
+import subprocess
+import sys
 import tracemalloc
 
 import numpy as np
@@ -54,3 +56,30 @@ def test_a_loaded_network_does_not_keep_its_graph_s_bytes(bundle):
         tracemalloc.stop()
     assert held < bundle.members[INT8].size / 10
     assert np.isfinite(network(**network.example_inputs())[0]).all()
+
+
+WORKING_MEMORY = """
+import sys
+from pathlib import Path
+from edge_runtime.bundle.archive import open_bundle
+from edge_runtime.bundle.networks import Networks, shrink_arena
+from edge_runtime.host import memory
+
+memory.keep_heap_small()
+bundle = open_bundle(Path(sys.argv[1]))
+networks = [Networks().get(bundle, job) for job in ("embedder", "liveness", "liveness_wide")]
+for _ in range(2):
+    shrink_arena()
+    memory.release_free_memory()
+    print(memory.memory_mib())
+    for network in networks * 20:
+        network(**network.example_inputs())
+    print(memory.memory_mib())
+"""
+
+
+def test_the_networks_share_a_small_working_memory_and_give_it_back(nuaa_site):
+    printed = subprocess.check_output([sys.executable, "-c", WORKING_MEMORY, nuaa_site.bundle])
+    loaded, working, resting, again = map(float, printed.split())
+    assert max(working, again) < loaded + 6
+    assert resting < working - 2
