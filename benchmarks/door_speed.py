@@ -106,7 +106,10 @@ def with_made_up_people(contents: Contents, total: int) -> Contents:
 def _with_doorway(parts: Parts, clip: Clip) -> Clip:
     """The clips have no empty lead-in, so the doorway is a frame with its people painted out."""
     view = emptied(clip.frames[0], find_in_photo(parts.localizer, clip.frames[0]))
-    return dataclasses.replace(clip, doorway=Doorway.from_picture(view))
+    doorway = Doorway.from_picture(view)
+    # As at a door, which has been watching it until now.
+    doorway.observe(view, [], -0.2, near=0)
+    return dataclasses.replace(clip, doorway=doorway)
 
 
 def _empty_doorway(frame: Array) -> list[Array]:
