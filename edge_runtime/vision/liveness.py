@@ -24,14 +24,17 @@ _LEAST_ROOM, _LEAST_ROOM_IN_DOORWAY = 1.55, 1.35
 _PIXELS = 80
 # Beyond these log-odds no further opinion is worth its time. Between them the opinions are
 # averaged, and this much is taken off.
-_SURELY_FAKE, _SURELY_LIVE = -3.0, 4.0
-_CAUTION, _DEGRADED_CAUTION = 1.25, 0.75
+_SURELY_FAKE, _SURELY_LIVE = -3.0, 4.5
+_CAUTION = 1.5
+# Grain and softness both read as a print's. Differences of about this many grey levels are
+# smoothed away, and the edges that remain are steepened by this share.
+_GRAIN, _SHARPENING = 10, 0.4
 # A print cut close to the face borrows its surroundings, but still fails in a tighter crop. That
 # crop misses a screen's edges, so it has a veto, but only so much say in favour.
 _TIGHT_CROP = 1.5
 _TIGHT_ALLOWANCE = 1.5
 _MOST_TIGHT = 6.0
-# A scene whose light is below the first grey level is smoothed, and brightened to the second.
+# A scene whose light is below the first grey level is brightened to the second.
 _DIM, _BRIGHT = 120, 200
 _MOST_BRIGHTENING = 3.0
 # These three are logarithms of gains. Warm colours make a print look live, so a blue wall may add
@@ -82,8 +85,7 @@ class Liveness:
             gains *= min(_BRIGHT / max(quality.light, 1), _MOST_BRIGHTENING)
 
         def ask(network: Network, faces: float) -> float:
-            crop = _crop(image, face, faces, 2 * _PIXELS if dim else _PIXELS)
-            return _log_odds(network, cv2.resize(crop, (_PIXELS, _PIXELS)) * gains)
+            return _log_odds(network, _cleaned(_crop(image, face, faces, 2 * _PIXELS)) * gains)
 
         first = ask(self._network, _CROP)
         if first < _SURELY_FAKE:
@@ -94,11 +96,8 @@ class Liveness:
         opinions = [first, min(tight, _MOST_TIGHT)]
         if self._wide:
             opinions.append(ask(self._wide, _WIDE_CROP))
-        # Blur and noise fill a tight crop, and lower a live face's score there.
-        degraded = dim or quality.flaw is not None or _smeared(image, face)
-        limit = tight + _TIGHT_ALLOWANCE * (2 if degraded else 1)
-        mean = fmean(opinions) - (_DEGRADED_CAUTION if degraded else _CAUTION)
-        return Sign(min(mean, limit), degraded or cast)
+        poor = dim or cast or quality.flaw is not None or _smeared(image, face)
+        return Sign(min(fmean(opinions) - _CAUTION, tight + _TIGHT_ALLOWANCE), poor)
 
     def log_odds(self, image: Array, face: Face) -> float:
         """The networks' sum on the picture as it is, to test that they run."""
@@ -140,6 +139,13 @@ def _crop(image: Array, face: Face, faces: float, pixels: int = _PIXELS) -> Arra
     left = min(max(round(x - size / 2), 0), width - size)
     top = min(max(round(y + _LOWER * side - size / 2), 0), height - size)
     return cv2.resize(image[top : top + size, left : left + size], (pixels, pixels))
+
+
+def _cleaned(crop: Array) -> Array:
+    smooth = cv2.bilateralFilter(cv2.resize(crop, (_PIXELS, _PIXELS)), 5, _GRAIN, 2)
+    return cv2.addWeighted(
+        smooth, 1 + _SHARPENING, cv2.GaussianBlur(smooth, (0, 0), 1), -_SHARPENING, 0
+    )
 
 
 def _log_odds(network: Network, crop: Array) -> float:

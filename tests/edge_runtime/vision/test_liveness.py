@@ -88,18 +88,19 @@ def test_a_blue_wall_does_not_warm_a_print_to_life(liveness, stills):
 
 
 @pytest.mark.parametrize(
-    "spoil",
+    ("spoil", "least"),
     [
-        lambda frame, _: cv2.blur(frame, (13, 1)),
-        lambda frame, _: noisy(frame * 0.3, 5, np.random.default_rng(0)),
+        (lambda frame, _: cv2.blur(frame, (13, 1)), 0.5),
+        (lambda frame, _: noisy(frame * 0.3, 5, np.random.default_rng(0)), 1),
     ],
     ids=["motion", "darkness"],
 )
-def test_a_live_face_in_a_poor_picture_is_never_called_a_spoof(liveness, stills, spoil):
+def test_a_live_face_in_a_poor_picture_is_never_called_a_spoof(liveness, stills, spoil, least):
     answers = signs(liveness, stills["live"], spoil)
     refused = [s for s in answers if s is not Reason.POOR_IMAGE and s.log_odds <= 0]
     assert all(sign.poor for sign in refused)
-    assert 0.5 <= share_live(answers) < 1
+    assert any(sign.poor for sign in answers if isinstance(sign, Sign))
+    assert share_live(answers) >= least
     assert share_live(signs(liveness, stills["print"], spoil)) == 0
 
 
