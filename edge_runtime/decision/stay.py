@@ -10,7 +10,7 @@ from edge_runtime.reasons import Reason
 
 # Someone who was away from the door for this long is on a new visit.
 NEW_VISIT_SECONDS = 2.0
-# Seconds between looks. The first few that nearly match wait for nothing, and a sudden change in
+# Seconds between looks. The first few promising ones wait for nothing, and a sudden change in
 # the face is looked at whatever these say.
 _EAGER_LOOKS = 6
 _PROMISING_SECONDS = 0.15
@@ -191,10 +191,10 @@ class Stay:
         ranking = self._criteria.never_grants is Reason.UNCALIBRATED and not case.ranking.settled
         if not looks or ranking:
             return 0.0
-        # The next frame is much like this one, and too many looks raise the threshold.
+        if case.promising and looks < _EAGER_LOOKS:
+            return 0.0
+        # From here on looks raise the threshold, so they are not spent on a poor chance.
         if case.evidence.latest > _WITHIN_REACH:
-            return 0.0 if looks < _EAGER_LOOKS else _PROMISING_SECONDS
-        if case.promising:
-            return _PROMISING_SECONDS if looks < _EAGER_LOOKS else _UNPROMISING_SECONDS
+            return _PROMISING_SECONDS
         stranger = looks > 1 and case.evidence.fused < PROMISING
         return _STRANGER_SECONDS if stranger else _UNPROMISING_SECONDS
