@@ -238,3 +238,27 @@ def test_an_unknown_time_zone_counts_as_an_untrusted_clock():
     assert access.refusal("clerk", noon) is Reason.CLOCK_UNTRUSTED
     assert access.refusal("owner", noon) is None
     assert (access.factors(noon), access.unlocked(noon, None)) == (Factors.FACE, False)
+
+
+@pytest.mark.parametrize(
+    ("limit", "refused", "let_in", "why"),
+    [
+        ({"valid_from": date(2027, 6, 2)}, "06-01", "06-02", Reason.NOT_YET_VALID),
+        ({"valid_until": date(2027, 6, 1)}, "06-02", "06-01", Reason.EXPIRED),
+    ],
+)
+def test_one_date_alone_is_a_limit(limit, refused, let_in, why):
+    access = Access([Person("guest", ("owners",), **limit)], RULES, "front")
+    assert access.refusal("guest", at(f"2027-{refused} 12:00")) is why
+    assert access.refusal("guest", at(f"2027-{let_in} 12:00")) is None
+    assert access.refusal("guest", None) is Reason.CLOCK_UNTRUSTED
+
+
+def test_a_schedule_alone_needs_a_clock():
+    rules = Rules("UTC", unlock_schedules=(UnlockSchedule(("front",), (OFFICE,)),))
+    assert Access([], rules, "front").needs_clock
+    assert not Access([], rules, "back").needs_clock
+
+
+def test_without_a_door_the_permits_of_any_count():
+    assert Access(PEOPLE, RULES, None).refusal("clerk", at("2027-01-04 12:00")) is None

@@ -49,3 +49,15 @@ def test_a_pin_is_salted_and_matches_only_itself():
     assert [pin_matches(p, pin_hash) for p in ("0123", "123", "0124", "0123\0")] == [1, 0, 0, 0]
     assert not pin_matches("0123", "")
     assert not pin_matches("0123", "0123")
+
+
+@pytest.mark.parametrize("typed", ["65536:1", "1:524288", "0:0", "0000000000", "1A2", ""])
+def test_what_no_card_can_hold_is_refused(typed):
+    with pytest.raises(ValueError, match=r"card|neither"):
+        parse_card(typed, 26)
+
+
+@pytest.mark.parametrize("pin", ["123", "1" * 13, "12a4", "١٢٣٤"])
+def test_a_pin_that_no_keypad_can_give_is_refused(pin):
+    with pytest.raises(ValueError, match="4 to 12 digits"):
+        hash_pin(pin)

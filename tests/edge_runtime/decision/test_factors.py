@@ -1,5 +1,6 @@
 """Cards and PINs beside faces."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
@@ -224,6 +225,43 @@ def test_wrong_pins_make_one_person_wait_longer_each_time():
     assert door.show(30, ANN).pin("x").show(45, ANN).pin("ann").granted == ["bo"]
     assert door.show(16, ANN).pin("ann").granted == ["bo", "ann"]
     assert "ann" not in repr(Credential("pin", "ann"))
+
+
+def test_an_old_pin_opens_nothing_though_no_frame_came_between():
+    door = Door(Factors.FACE_AND_PIN).pin("ann")
+    assert door.credentials.shown_by(["ann"], FACTOR_SECONDS + 1) == (None, ["face"])
+
+
+def test_a_pin_is_tried_once_for_each_of_two_twins_and_no_more_once_it_fits():
+    door = Door(Factors.FACE_AND_PIN)
+    door.credentials.take(Credential("pin", "bo"), 0)
+    for names in ["ann"], ["ann", "bo", "cy"], ["bo"]:
+        owner, _ = door.credentials.shown_by(names, 0)
+    assert (owner, door.rules.access.checks) == ("bo", 2)
+    assert not list(door.credentials.review(0))
+
+
+def test_renaming_somebody_does_not_end_their_wait():
+    def rules(name):
+        asked = (Requirement(("*",), Factors.FACE_AND_PIN),)
+        rules = Rules("UTC", (Permit((), ("*",), everyone=True),), requirements=asked)
+        return replace(door.rules, access=QuickAccess([Person(name, id="1")], rules, "front"))
+
+    door = Door(Factors.FACE_AND_PIN)
+    door.switch(rules("ann")).show(1, ANN).pin("x").pin("y").pin("z")
+    door.switch(rules("bo")).show(3).show(1, BO).pin("bo")
+    assert door.visits[-1].reason is Reason.PIN_BLOCKED
+
+
+def test_a_roster_in_doubt_hides_no_other_refusal():
+    rules = replace(door_rules(Factors.FACE), in_doubt=True)
+    assert rules.refusal("leaver") is Reason.ROSTER_IN_DOUBT
+    assert rules.refusal("ann") is None
+    assert replace(rules, lockdown=True).refusal("ann") is Reason.LOCKDOWN
+
+
+def test_somebody_who_waits_for_their_card_is_looked_at_seldom():
+    assert Door(Factors.FACE_AND_CARD).show(5, ANN).looks <= 8
 
 
 FACES = {

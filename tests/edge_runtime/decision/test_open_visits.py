@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
 
 from edge_runtime.reasons import Reason
+from edge_runtime.vision.liveness import Sign
 from tests.visitors import ANN, BO, CY, DI, FAKE, STRANGER, Shown, Stage
 
 POSTER = Shown("poster", still=True, place=3)
@@ -137,10 +138,35 @@ def test_a_picture_that_stays_is_reported_after_ten_seconds():
         (STRANGER.but(clear=False), 50),
         (ANN.but(sign=FAKE), 53),
         (POSTER, 1),
+        (Shown("cousin", {"ann": 0.37}), 20),
     ],
 )
 def test_ten_seconds_cost_few_looks(shown, looks):
     assert Stage().show(10, shown).looks in range(looks - 1, looks + 2)
+
+
+@pytest.mark.parametrize("how", ["interrupted", "changed"])
+def test_a_picture_of_a_resident_that_takes_over_her_track_does_not_use_up_her_next_visit(how):
+    picture = ANN.but(sign=FAKE)
+    stage = Stage().show(1, ANN).show(0.1, picture.but(**{how: True})).show(5, picture)
+    assert stage.show(0.1, ANN.but(changed=True)).show(3, ANN).granted == ["ann", "ann"]
+
+
+def test_a_resident_who_looks_fake_in_poor_light_is_still_on_her_visit():
+    dim = ANN.but(sign=Sign(-8, poor=True))
+    stage = Stage().show(1, ANN).show(0.1, dim.but(changed=True)).show(5, dim)
+    assert stage.show(3, ANN).endings() == [GRANT]
+
+
+def test_without_liveness_no_sign_is_asked_of_a_face_that_is_found_again():
+    stage = Stage(needs_life=False).show(1, ANN).show(0.1, ANN.but(interrupted=True)).show(3, ANN)
+    assert (stage.endings(), stage.signs_asked) == ([GRANT], [])
+
+
+def test_the_light_goes_out_when_a_face_is_gone():
+    stage = Stage().show(1, ANN.but(sign=FAKE))
+    assert stage.owner.someone_waits
+    assert not stage.show(0.7).owner.someone_waits
 
 
 def test_a_face_is_looked_at_as_soon_as_it_is_found_again_or_turns_to_the_door():

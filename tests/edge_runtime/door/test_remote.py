@@ -109,3 +109,16 @@ def test_a_mangled_command_never_raises_and_counts_only_if_it_is_still_one(noise
     payload = command()[:at] + noise + command()[at + cut :]
     if parse_unlock(payload) is not None:
         assert json.loads(payload)["command"] == "unlock"
+
+
+def test_a_remote_unlock_is_on_the_card_before_the_relay_moves(tmp_path):
+    trace = []
+
+    def step(name):
+        return lambda *_, **__: trace.append(name)
+
+    remote = Remote(
+        tmp_path, step("later"), Faults(step("fault")), lambda: NOW, step("relay"), step("ahead")
+    )
+    remote.on_command(command(), False)
+    assert trace == ["ahead", "relay"]

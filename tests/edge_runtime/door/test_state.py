@@ -116,3 +116,8 @@ def test_it_is_unlocked_only_just_after_a_grant_or_a_press(steps):
         for _ in range(round(seconds / TICK)):
             scene.wait(TICK, pressed=pressed, shut=shut)
             assert not scene.unlocked or scene.now <= cause_at + 5
+
+
+def test_somebody_who_takes_long_to_leave_has_just_left_when_the_door_shuts():
+    scene = Scene().wait(0.2, pressed=True).wait(20, pressed=False, shut=False)
+    assert scene.wait(1, shut=True).just_left
