@@ -29,6 +29,8 @@ _UNTOUCHED = 0.7
 _TONE_SLACK = np.array([0.9, 0.35, 0.2], np.float32)
 # Light tints a whole wall alike, to within this, and a picture only its own part.
 _EVEN_HUE = 0.1
+# No lamp changes the tones of neighbouring cells by this much more than each other.
+_STEP = 0.045
 # How far a change of light is taken to lower and to raise a bare wall's tones.
 _LAMP = np.array([[-0.6, -0.45, -0.1], [3.0, 0.45, 0.1]], np.float32)
 # A change of exposure that brings out what was black or white, or hides it.
@@ -133,11 +135,7 @@ class Match:
         if not self.shows or (self.bare and not self._same_wall()):
             return None
         across, down = places(self._frame, self.view.grid, face)
-        # A pale picture's edge on a pale wall is too faint to count as a change.
-        sharper = self.view.contrast > np.maximum(
-            2 * self._then.contrast, self.view.least_contrast / 2
-        )
-        border = find_border(self._frame, face, self.unchanged & ~sharper | ~self._known)
+        border = find_border(self._frame, face, self.unchanged & ~self._stepped() | ~self._known)
         inside = (across > -border.left) & (across < border.right) & (down > -border.top)
         if border.sides > 1 and (self.bare or not self._confirms(self._detail & inside)):
             return None
@@ -162,6 +160,12 @@ class Match:
         both = sum(_share(self.unchanged & inside, strip) for strip in strips)
         plain = kept >= _LEAST_KEPT and (max(shown) >= _WHOLE or both >= _BOTH)
         return visible if proved or plain else None
+
+    def _stepped(self) -> Array:
+        """Plain cells that light or tint now steps across, as at a pale picture's edge."""
+        steps = cv2.morphologyEx(self._change, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+        stepped: Array = (np.maximum.reduce(cv2.split(steps)) > _STEP) & ~self._then.detailed
+        return stepped
 
     def _strips(self, across: Array, down: Array) -> Iterator[Array]:
         """The nearest usable cells on each side of the head that has enough."""

@@ -29,8 +29,8 @@ _ROUNDING, _BENT = 0.15, 0.15
 
 
 def same_grain(known: View, now: View, cells: Array) -> bool:
-    # The outline of whatever hides the other cells spills into their neighbours.
-    inner = cv2.erode(cells.view(np.uint8), np.ones((3, 3), np.uint8)) > 0
+    # The frame's edge, and the outline of whatever hides the other cells, spill into these.
+    inner = cv2.erode(cells.view(np.uint8), np.ones((3, 3), np.uint8), borderValue=[0]) > 0
     if np.count_nonzero(inner) < _LEAST_CELLS:
         return False
     pixels = pixels_of(inner)

@@ -444,10 +444,19 @@ def test_a_sudden_shading_of_a_wall_without_grain_is_learned_but_not_at_once():
     assert not camera.ever_covered
 
 
-def test_a_pale_picture_shows_its_edge_on_a_pale_wall():
+def test_a_line_that_the_camera_draws_around_the_frame_is_no_grain():
+    def framed(view):
+        return pasted(lit(view, 0.98), view[2:-2, 2:-2], 2, 2)
+
+    backdrop = shaded(WALL, 0.12, at=1)
+    assert knowing(framed(WALL)).doubt(framed(visit(backdrop, FACE)), FACE) is HIDDEN
+
+
+@pytest.mark.parametrize("paler", [1.08, (1.06, 1, 0.96)])
+def test_a_pale_picture_shows_its_edge_on_a_pale_wall(paler):
     wall = pasted(WALL, PORCH[:20, :60], 10, 4)
     assert knowing(wall).doubt(visit(wall, FACE), FACE) is None
-    assert knowing(wall).doubt(visit(pasted(wall, lit(WALL, 1.08), 0, 36), FACE), FACE) is HIDDEN
+    assert knowing(wall).doubt(visit(pasted(wall, lit(WALL, paler), 0, 36), FACE), FACE) is HIDDEN
 
 
 def test_a_door_post_alone_does_not_vouch_for_a_picture_that_has_one_too():
