@@ -179,6 +179,46 @@ def test_on_a_full_card_a_restart_keeps_the_leaver_out(desk, doors, change, admi
     assert wait(desk, doors) == 0
 
 
+def test_on_a_full_card_a_restart_keeps_a_lockdown(desk, doors):
+    doors.boot("front")
+    flash(desk.do("lockdown"), doors)
+    with no_room(600):
+        door = doors.switch_on("front")
+        wait_for(lambda: "unsaved" in door.outcomes)
+        doors.switch_off("front")
+    assert doors.boot("front", by_broker=True).store.active.roster.lockdown
+
+
+def test_on_a_full_card_a_restart_keeps_out_more_leavers_than_a_note_has_room_for(desk, doors):
+    leavers = [f"Temp {number}" for number in range(150)]
+    doors.boot("front").put(desk.hire(*leavers, takes="a").train().bundle).store.poll()
+    (desk.people / "removed.txt").write_text("\n".join(leavers))
+    flash(desk.train(), doors)
+    with no_room(600):
+        door = doors.switch_on("front")
+        wait_for(lambda: "unsaved" in door.outcomes)
+        doors.switch_off("front")
+    assert doors.boot("front", by_broker=True).admitted == []
+    assert len((door.state / "roster.note").read_bytes()) == 512
+
+
+def test_a_damaged_note_is_not_mended_by_a_file_that_lay_there(desk, doors):
+    door = doors.boot("front").put(desk.train().bundle)
+    (door.state / "roster.note").write_bytes(b"")
+    for _ in "at the first start", "and at the next":
+        assert doors.boot("front", by_broker=True).admitted == []
+
+
+def test_on_a_fallback_a_newcomer_does_not_lend_their_rights_to_a_leavers_name(desk, doors):
+    door = doors.boot("front", admit=lambda b: 1 / (not b.manifest.history.removed) and read_all(b))
+    shutil.rmtree(desk.do("remove", "Bob").people / "Bob")
+    (desk.people / "removed.txt").unlink()
+    desk.hire("Cy").train()
+    (desk.people / "Cy").rename(desk.people / "Bob")
+    door.put(desk.train().bundle).store.poll()
+    assert (door.admits(face_of("Ann")), door.admits(face_of("Bob"))) == (True, False)
+
+
 @pytest.mark.parametrize("card", ["takes no byte", "is read-only"])
 def test_a_door_that_stores_nothing_waits_for_the_broker(desk, doors, monkeypatch, card):
     doors.boot("front")

@@ -123,6 +123,16 @@ def test_its_unsigned_roster_can_only_take_away(site):
     assert not path.exists()
 
 
+@pytest.mark.parametrize("which", ["is no newer", "is another key's"])
+def test_an_unsigned_roster_shuts_nobody_out_if_it(site, which):
+    path = site.folder / "door/state/roster.json"
+    roster = json.loads(path.read_text()) | {"people": []}
+    if which == "is another key's":
+        roster |= {"serial": roster["serial"] + 1, "signer": "0" * 64}
+    path.write_text(json.dumps(roster))
+    assert site.boot().admitted == ["Ann", "Cy", "Dan"]
+
+
 def test_its_list_of_doors_holds_and_a_door_that_is_not_upgraded_is_heard(site, broker, said):
     address = f"mqtt://127.0.0.1:{broker.port}"
     wait = "doors", address, "--wait", "--timeout", 0

@@ -112,3 +112,26 @@ def test_a_new_bundle_frees_a_real_time_clock_that_had_run_ahead(host, tmp_path)
     clock.note_signing(int(time.time()))
     clock.poll()
     assert clock.trusted()
+
+
+def test_a_time_servers_mark_from_the_future_vouches_for_nothing(host):
+    host.marker.touch()
+    os.utime(host.marker, (time.time() + 3600,) * 2)
+    assert not polled().trusted()
+
+
+def test_a_restart_remembers_that_the_date_was_before_the_signing(host, tmp_path):
+    clock = polled(state=tmp_path)
+    clock.note_signing(int(time.time() + 2 * 86400))
+    clock.poll()
+    host.kernel = 0
+    assert not polled(state=tmp_path).trusted()
+
+
+def test_the_card_is_not_written_at_every_poll(host, tmp_path, monkeypatch):
+    host.kernel, saves = 0, []
+    clock = polled(state=tmp_path)
+    monkeypatch.setattr(module, "save_state", lambda *_, **__: saves.append(1))
+    for _ in range(5):
+        clock.poll()
+    assert saves == []

@@ -178,3 +178,26 @@ def test_a_restart_does_not_end_the_wait_after_wrong_pins(bench, tmp_path):
     assert after_restart("1111", "2222") == ["visit wrong_pin"] * 2
     assert after_restart("3333") == ["visit wrong_pin"]
     assert after_restart("1234") == ["visit pin_blocked"]
+
+
+def test_a_damaged_count_of_wrong_pins_shuts_nobody_out(bench, tmp_path):
+    (tmp_path / "pins.json").write_bytes(b"\xff")
+    assert bench(None, tmp_path).see() == GRANT
+
+
+def test_after_a_lockdown_a_schedule_waits_for_its_first_person_again(bench):
+    rules = Rules("UTC", ANYONE, unlock_schedules=(UnlockSchedule(("*",), ALL_WEEK, True),))
+    door = bench(rules)
+    door.see()
+    for lockdown in True, False:
+        door.flash(rules, lockdown=lockdown)
+        door.keeper.follow_bundle()
+        door.keeper.follow_rules()
+    assert door.trace[-3:] == [f"mode {mode}, ahead" for mode in ("unlocked", "lockdown", "normal")]
+
+
+def test_strangers_raise_no_alarm_while_the_door_stands_open(bench, monkeypatch):
+    visits = [Visit(False, Reason.UNKNOWN, None, repeated_failures=True)]
+    monkeypatch.setattr("edge_runtime.pipeline.recognizer.Recognizer.watch", lambda *_: visits)
+    door = bench(Rules("UTC", ANYONE, unlock_schedules=(UnlockSchedule(("*",), ALL_WEEK),)))
+    assert door.see(1) == ["mode unlocked, ahead", "visit unknown"]
