@@ -48,6 +48,7 @@ bench: $(VENV)/.dev .venv-peers/.ready
 	$(BIN)/python -m benchmarks.angles $(FACELATCH_SHARED)/data
 	$(BIN)/python -m benchmarks.folders $(FACELATCH_SHARED)/data
 	$(BIN)/python -m benchmarks.console
+	$(BIN)/python -m benchmarks.log
 	$(BIN)/python -m benchmarks.history
 	$(BIN)/python -m benchmarks.roster
 	$(BIN)/python -m benchmarks.memory $(FACELATCH_SHARED)/data --visits 20
