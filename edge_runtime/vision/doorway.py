@@ -73,7 +73,7 @@ class Doorway:
         # Faces come and go for the detector, so those since the last study count too.
         self._recent: deque[Face] = deque(maxlen=16)
         self._glance: Array | None = None
-        self._level, self._faceless_at = 0.0, math.inf
+        self._level, self._faceless_at, self._relit_for = 0.0, math.inf, 0.0
         # None while the doorway shows.
         self._hidden_for: float | None = None
         self._glanced_at = self._studied_at = self._saved_at = -math.inf
@@ -208,10 +208,7 @@ class Doorway:
         self._goes_dark |= bool(unlit.mean() > 0.5)
         settled = changes.settled(SETTLE_SECONDS)
         if match.shows:
-            if not self._recent and not match.relit:
-                drifted = match.drifted(step / (step + _DRIFT_SECONDS))
-                self.reference = reference = replace(reference, view=drifted)
-                self._unsaved |= match.bare
+            self.reference = reference = self._in_present_light(reference, match, step)
             self._update(reference, changes, settled)
         elif not match.too_dark:
             moved = _reference(changes.view, changes.settled(0.8 * SETTLE_SECONDS))
@@ -231,6 +228,16 @@ class Doorway:
         else:
             self._hidden_for = 0 if self._hidden_for is None else self._hidden_for + step
             self.covered |= self._hidden_for >= COVERED_SECONDS - _GLANCE_SECONDS
+
+    def _in_present_light(self, reference: Reference, match: Match, step: float) -> Reference:
+        """Shading that drifts is followed, and one that comes suddenly must first stay."""
+        self._relit_for = self._relit_for + step if match.relit else 0
+        if match.relit and self._relit_for < SETTLE_SECONDS:
+            return reference
+        self._unsaved |= match.bare
+        share = 1 if match.relit else step / (step + _DRIFT_SECONDS)
+        self._relit_for = 0
+        return replace(reference, view=match.drifted(share))
 
     def _update(self, reference: Reference, changes: "_Changes", settled: Array) -> None:
         """Take in the parts that have changed for good, and give up those that never rest."""
@@ -272,8 +279,7 @@ class _Changes:
 
     def add(self, reference: Reference, match: Match, step: float) -> None:
         # Darkness never takes the place of what was seen by day.
-        relit = match.better_lit | (match.plain & match.relit)
-        different = (~(match.unchanged & reference.known) | relit) & ~match.view.dark
+        different = (~(match.unchanged & reference.known) | match.better_lit) & ~match.view.dark
         fresh = self.steady == 0
         steady = self.view.compared(match.view).unchanged & (different | (not match.shows))
         for timer, running, setback in (

@@ -105,24 +105,24 @@ class Match:
         return _share(self.faint, self._usable if self.bare else self._detail) > 0.5
 
     @property
-    def plain(self) -> Array:
+    def _plain(self) -> Array:
         """The cells without detail that still pass for the doorway."""
         plain: Array = self._usable & self.unchanged & ~self._then.detailed
         return plain
 
     @cached_property
     def relit(self) -> bool:
-        """Whether those are shaded otherwise than is known."""
-        return not same_shading(self._then, self.view, self.plain)
+        """Whether the plain cells are shaded otherwise than is known."""
+        return not same_shading(self._then, self.view, self._plain)
 
     def drifted(self, share: float) -> View:
         """The known view, that share of the way to the present shading and tint. It keeps its
         brightness, so that dusk does not wear its detail away."""
         then, now = self._then, self.view
         cells = self._usable & self.unchanged & ~(then.dark | then.blown | now.dark | now.blown)
-        gain = np.median(then.levels[cells] / now.levels[cells]) if cells.any() else math.inf
-        if not 1 / 2 < gain < 2:
+        if not cells.any():
             return then
+        gain = np.median(then.levels[cells] / now.levels[cells])
         colours = then.colours + share * (np.minimum(gain * now.colours, 255) - then.colours)
         return then.patched(View(then.edges, colours), cells)
 
@@ -190,7 +190,7 @@ class Match:
         # Hues mean little in poor light.
         even |= self.view.dark | self.better_lit
         return _share(self.unchanged & even, self._usable) >= _LEAST_UNMARKED and (
-            not self.relit or same_grain(self._then, self.view, self.plain)
+            not self.relit or same_grain(self._then, self.view, self._plain)
         )
 
     def _confirms(self, detail: Array) -> bool:

@@ -426,12 +426,13 @@ def test_a_bare_wall_is_known_by_its_grain_under_a_new_lamp():
         assert camera.doubt(lamplit, FACE) is doubt
 
 
-def test_daylight_may_drift_over_a_wall_without_grain():
+@pytest.mark.parametrize("posters", [[], [face_at(30, 40, 14)]], ids=["bare", "with a poster"])
+def test_daylight_may_drift_over_a_wall_without_grain(posters):
     camera = knowing(WALL)
     for strength in np.linspace(0, 0.3, 120):
         evening = shaded(WALL, strength)
-        assert camera.show(10, evening, fps=0.1).doubt(visit(evening, FACE), FACE) is None
-        camera.show(10, evening, fps=0.1).show(10, evening, fps=0.1)
+        assert camera.doubt(visit(evening, FACE), FACE, *posters) is None
+        camera.show(30, evening, *posters, fps=0.1)
     assert camera.doubt(visit(WALL, FACE), FACE) is HIDDEN
 
 
@@ -466,3 +467,17 @@ def test_a_door_post_alone_does_not_vouch_for_a_picture_that_has_one_too():
     camera = knowing(with_post(WALL))
     assert camera.doubt(visit(with_post(WALL), FACE), FACE) is None
     assert camera.doubt(visit(with_post(lit(WALL, (0.3, 1, 1.4))), FACE), FACE) is HIDDEN
+
+
+@pytest.mark.parametrize("view", [faded(PORCH, np.s_[20:200, 50:270]), WALL], ids=["porch", "wall"])
+def test_a_dim_lamp_that_burns_all_night_shuts_nobody_out_then_or_at_dawn(view):
+    def lamplit(frame):
+        return shaded(lit(frame, 0.3), 0.06, at=0)
+
+    camera = knowing(view).show(3 * SETTLE_SECONDS, lamplit(view), fps=0.1)
+    assert camera.doubt(lamplit(visit(view, FACE)), FACE) is None
+    for day in np.linspace(0, 1, 180):
+        camera.show(10, cv2.addWeighted(view, day, lamplit(view), 1 - day, 0), fps=0.1)
+        if day > 0.5 and round(day * 179) % 20 == 0:
+            dawn = cv2.addWeighted(visit(view, FACE), day, lamplit(visit(view, FACE)), 1 - day, 0)
+            assert camera.doubt(dawn, FACE) is None
