@@ -121,3 +121,7 @@ def test_it_is_unlocked_only_just_after_a_grant_or_a_press(steps):
 def test_somebody_who_takes_long_to_leave_has_just_left_when_the_door_shuts():
     scene = Scene().wait(0.2, pressed=True).wait(20, pressed=False, shut=False)
     assert scene.wait(1, shut=True).just_left
+
+
+def test_somebody_who_leaves_by_the_handle_has_just_left_while_the_door_is_still_open():
+    assert Scene(forced_alarm=False).wait(1, shut=False).just_left

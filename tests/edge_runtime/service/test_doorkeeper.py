@@ -201,3 +201,9 @@ def test_strangers_raise_no_alarm_while_the_door_stands_open(bench, monkeypatch)
     monkeypatch.setattr("edge_runtime.pipeline.recognizer.Recognizer.watch", lambda *_: visits)
     door = bench(Rules("UTC", ANYONE, unlock_schedules=(UnlockSchedule(("*",), ALL_WEEK),)))
     assert door.see(1) == ["mode unlocked, ahead", "visit unknown"]
+
+
+def test_only_a_recording_may_do_without_its_doorway(bench, monkeypatch, tmp_path):
+    assert not bench().keeper.doorway.live
+    monkeypatch.setitem(SETTINGS, "camera", {"source": "picamera2"})
+    assert bench(None, tmp_path).keeper.doorway.live

@@ -252,3 +252,16 @@ def test_killed_at_any_step_of_a_flash_the_old_or_the_new_bundle_works(tmp_path,
         ["ann"],
         ["ann", "cy"],
     ]
+
+
+def test_a_bundle_older_than_a_damaged_one_is_refused(site, boot):
+    first, second, third = site.sign("ann", "bob"), site.sign("ann", "bob"), site.sign("ann")
+    door = boot().put(first).start()
+    flash(door, third)
+    for pattern in "roster.signed", f"bundles/{site.serials[third]}.*":
+        for path in list(door.state.glob(pattern)):
+            path.write_bytes(b"\xff")
+    (door.state / "roster.note").unlink()
+    door = boot().put(first).start()
+    flash(door, second)
+    assert (door.admitted, door.outcomes[-1]) == ([], "refused")
