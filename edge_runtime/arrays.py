@@ -13,3 +13,9 @@ def unit(vectors: Array) -> Array:
     """Scale to length one along the last axis; a zero vector stays zero."""
     scaled: Array = vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
     return scaled
+
+
+def quantile(values: Array, share: float) -> float:
+    """Many times quicker than np.quantile on a short row."""
+    rank = int(share * len(values))
+    return float(np.partition(values, rank)[rank])

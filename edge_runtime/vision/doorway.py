@@ -73,7 +73,9 @@ class Doorway:
         # Faces come and go for the detector, so those since the last study count too.
         self._recent: deque[Face] = deque(maxlen=16)
         self._glance: Array | None = None
-        self._level, self._faceless_at, self._relit_for = 0.0, math.inf, 0.0
+        self._level, self._faceless_at = 0.0, math.inf
+        # Seconds since the shading was last compared, and for which it has been another.
+        self._unfollowed = self._relit_for = 0.0
         # None while the doorway shows.
         self._hidden_for: float | None = None
         self._glanced_at = self._studied_at = self._saved_at = -math.inf
@@ -208,7 +210,9 @@ class Doorway:
         self._goes_dark |= bool(unlit.mean() > 0.5)
         settled = changes.settled(SETTLE_SECONDS)
         if match.shows:
-            self.reference = reference = self._in_present_light(reference, match, step)
+            self._unfollowed += step
+            if self._unfollowed >= _STUDY_SECONDS:
+                self.reference = reference = self._in_present_light(reference, match)
             self._update(reference, changes, settled)
         elif not match.too_dark:
             moved = _reference(changes.view, changes.settled(0.8 * SETTLE_SECONDS))
@@ -229,8 +233,9 @@ class Doorway:
             self._hidden_for = 0 if self._hidden_for is None else self._hidden_for + step
             self.covered |= self._hidden_for >= COVERED_SECONDS - _GLANCE_SECONDS
 
-    def _in_present_light(self, reference: Reference, match: Match, step: float) -> Reference:
+    def _in_present_light(self, reference: Reference, match: Match) -> Reference:
         """Shading that drifts is followed, and one that comes suddenly must first stay."""
+        step, self._unfollowed = self._unfollowed, 0
         self._relit_for = self._relit_for + step if match.relit else 0
         if match.relit and self._relit_for < SETTLE_SECONDS:
             return reference

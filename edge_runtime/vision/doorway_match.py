@@ -8,7 +8,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from edge_runtime.arrays import Array
+from edge_runtime.arrays import Array, quantile
 from edge_runtime.vision.doorway_border import find_border
 from edge_runtime.vision.doorway_view import CHIN, View, people, places
 from edge_runtime.vision.doorway_wall import same_grain, same_shading
@@ -122,9 +122,9 @@ class Match:
         cells = self._usable & self.unchanged & ~(then.dark | then.blown | now.dark | now.blown)
         if not cells.any():
             return then
-        gain = np.median(then.levels[cells] / now.levels[cells])
+        gain = quantile(then.levels[cells] / now.levels[cells], 0.5)
         colours = then.colours + share * (np.minimum(gain * now.colours, 255) - then.colours)
-        return then.patched(View(then.edges, colours), cells)
+        return View(then.edges, np.where(cells[..., None], colours, then.colours))
 
     def beside(self, face: Face) -> Array | None:
         """The cells in which the doorway shows, if they reach the side of this head.

@@ -8,7 +8,7 @@ import math
 import cv2
 import numpy as np
 
-from edge_runtime.arrays import Array
+from edge_runtime.arrays import Array, quantile
 from edge_runtime.vision.doorway_view import View, pixels_of
 
 # Fewer cells than this say nothing.
@@ -58,4 +58,4 @@ def same_shading(known: View, now: View, cells: Array) -> bool:
 
 
 def _spread(values: Array) -> float:
-    return float(np.median(np.abs(values - np.median(values))))
+    return quantile(np.abs(values - quantile(values, 0.5)), 0.5)

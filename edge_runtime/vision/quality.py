@@ -12,7 +12,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from edge_runtime.arrays import Array
+from edge_runtime.arrays import Array, quantile
 from edge_runtime.vision.face import Face
 from edge_runtime.vision.warp import STANDARD_LANDMARKS, similarity, warp
 
@@ -126,7 +126,7 @@ def _light(image: Array) -> float:
     cells = cv2.resize(image, (32, 24), interpolation=cv2.INTER_NEAREST)
     # Four samples to a cell, so that noise does not pass for light.
     levels = cv2.cvtColor(cv2.resize(cells, (16, 12)), cv2.COLOR_BGR2GRAY).ravel()
-    return _quantile(levels, 0.9)
+    return quantile(levels, 0.9)
 
 
 def _noise(image: Array, face: Face) -> float:
@@ -134,7 +134,7 @@ def _noise(image: Array, face: Face) -> float:
     side = _NOISE_PATCH_PIXELS
     patch = cv2.getRectSubPix(image, (side + 1, side + 1), face.centre.round().tolist())
     residue = cv2.filter2D(patch[..., 1], cv2.CV_32F, _NOISE_KERNEL)
-    return _MAD_TO_SIGMA * _quantile(np.abs(residue).ravel(), 0.5)
+    return _MAD_TO_SIGMA * quantile(np.abs(residue).ravel(), 0.5)
 
 
 def _colour(inner: Array, noise: float) -> tuple[float, float]:
@@ -147,12 +147,6 @@ def _colour(inner: Array, noise: float) -> tuple[float, float]:
     stray = max(noise / 6, _STRAY_COLOUR)
     level = max(float(mean.sum()) / 3, 1)
     return math.sqrt(max(second - stray**2, 0)) / level, _STRAY_COLOUR / level
-
-
-def _quantile(values: Array, share: float) -> float:
-    # Many times quicker than np.quantile on arrays this small.
-    rank = int(share * len(values))
-    return float(np.partition(values, rank)[rank])
 
 
 def turn(face: Face) -> float:

@@ -83,6 +83,18 @@ def test_the_relay_pulses_only_when_asked_and_closing_locks_for_good(lgpio, acti
     assert history()[start:] == [1 - locked, locked, 1 - locked, locked]
 
 
+def test_the_relay_rests_until_it_is_asked_and_falls_at_once_when_told(lgpio):
+    with closing(Pins(DoorSettings(RELAY, "high"))) as pins:
+        pins.drive(False)
+        time.sleep(0.2)
+        assert 1 not in history()
+        pins.drive(True)
+        wait_for(lambda: history()[-1:] == [1])
+        pins.drive(False)
+        time.sleep(LEASE_SECONDS / 2)
+        assert history()[-1] == 0
+
+
 def test_a_living_door_stays_unlocked_for_longer_than_a_lease(lgpio):
     with unlocked_door():
         time.sleep(LEASE_SECONDS + 0.5)
