@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sized
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from filelock import FileLock
+
 from edge_runtime.errors import FacelatchError
 from edge_runtime.log.database import is_damage
 
@@ -71,7 +73,9 @@ def opened(path: Path, *, write: bool = False) -> Iterator[sqlite3.Connection]:
             if version > _FORMAT:
                 raise FacelatchError(f"{path}: a newer Facelatch wrote it. Upgrade this one.")
             if not version:
-                sql.executescript(_SCHEMA)
+                # SQLite does not wait if two connections switch to WAL at once.
+                with FileLock(f"{path}.lock"):
+                    sql.executescript(_SCHEMA)
             sql.execute("PRAGMA secure_delete = ON")
             sql.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             yield sql

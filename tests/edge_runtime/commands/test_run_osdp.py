@@ -94,16 +94,23 @@ def test_no_read_outlives_an_outage_in_either_direction_and_noise_changes_none(d
         grants,
         None,
     )
+
+    def passed_on(tries):
+        nonlocal panel
+        for _ in range(tries):
+            # After an error libosdp's panel waits minutes to try again, so each try has a new one.
+            panel.teardown()
+            panel = office.run(control_panel(panel_line))
+            panel.sc_wait(3, 5)
+            reader.submit_event(card_read(CARD))
+            if read := panel.get_event(3, 3):
+                return read
+
+    # Noise may lose a read, but never alters one, and both lines recover from it.
     reader_line.noise = panel_line.noise = 0.002
-    for _ in range(10):
-        # After an error libosdp's panel waits minutes to try again, so each try has a new one.
-        panel.teardown()
-        panel = office.run(control_panel(panel_line))
-        panel.sc_wait(3, 5)
-        reader.submit_event(card_read(CARD))
-        if read := panel.get_event(3, 3):
-            break
-    assert read == card_read(CARD)
+    assert passed_on(3) in (None, card_read(CARD))
+    reader_line.noise = panel_line.noise = 0
+    assert passed_on(12) == card_read(CARD)
     assert {event.get("card") for event in door.events("visit")} == {None, "1:2"}
 
 
