@@ -105,6 +105,7 @@ def test_no_read_outlives_an_outage_in_either_direction_and_noise_changes_none(d
             reader.submit_event(card_read(CARD))
             if read := panel.get_event(3, 3):
                 return read
+        return None
 
     # Noise may lose a read, but never alters one, and both lines recover from it.
     reader_line.noise = panel_line.noise = 0.002
