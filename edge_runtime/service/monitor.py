@@ -21,6 +21,9 @@ NO_TIME_SOURCE = (
 )
 _SPEED_SECONDS = 5
 
+# With a warm page cache the kernel maps this much more of the libraries, which costs nothing.
+_CACHED_MIB = 8
+
 
 def bundle_trouble(active: Active[Parts], settings: Settings) -> str | None:
     """Why a bundle that loads would still not let the right people in."""
@@ -141,13 +144,14 @@ class Monitor:
         if was_busy and not self._busy:
             _release_memory()
         budget = self._settings.recognition.memory_mib or DEFAULT_MEMORY_MIB + decoding_mib
-        if memory.memory_mib() > budget:
+        most = budget + _CACHED_MIB
+        if memory.memory_mib() > most:
             _release_memory()
         self._memory_mib = memory.memory_mib()
-        if self._memory_mib > budget:
+        if self._memory_mib > most:
             advice = "Use smaller frames, or raise memory_mib."
             self._journal.faults.report("memory", f"over the budget of {budget:.0f} MiB. {advice}")
-        elif self._memory_mib < 0.97 * budget:
+        elif self._memory_mib < 0.97 * most:
             self._journal.faults.clear("memory")
 
 
