@@ -69,3 +69,28 @@ class Camera:
     def doubt(self, frame, face, *others):
         answer = self.show(0, frame, face, *others, fps=15).doorway.around(frame, face)
         return answer if isinstance(answer, Reason) else None
+
+
+PORCH, STREET, PARK = place(1), place(2), place(3)
+BARE, BLACK = np.full_like(PORCH, 150), np.full_like(PORCH, 3)
+FACE = face_at(160, 110)
+HIDDEN = Reason.DOORWAY_HIDDEN
+
+
+def knowing(view=PORCH, **options):
+    return Camera(Doorway(live=True, **options)).show(1, view, fps=5)
+
+
+def shaken(frame):
+    transform = cv2.getRotationMatrix2D((160, 120), 0.5, 1)
+    transform[:, 2] += (6, -4)
+    return cv2.warpAffine(frame, transform, (320, 240), borderMode=cv2.BORDER_REFLECT)
+
+
+def faded(view, *parts):
+    """The view with those parts made plain, and no edge around them."""
+    weights = np.zeros(view.shape[:2], np.float32)
+    for part in parts:
+        weights[part] = 1
+    weights = cv2.blur(weights, (21, 21))
+    return cv2.blendLinear(BARE, view, weights, 1 - weights)

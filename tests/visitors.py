@@ -57,6 +57,8 @@ class Shown:
 ANN, BO, STRANGER = Shown("ann"), Shown("bo"), Shown("stranger")
 CY = Shown("cy", {"cy": 0.7, "twin of cy": 0.68})
 DI = Shown("di", {"di": 0.7, "twin of di": 0.68})
+POSTER = Shown("poster", still=True, place=3)
+GRANT = ("ann", "recognized")
 
 
 class FirstRanked:

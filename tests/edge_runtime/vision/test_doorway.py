@@ -13,24 +13,24 @@ from edge_runtime.reasons import Reason
 from edge_runtime.vision.doorway import SETTLE_SECONDS, Doorway
 from edge_runtime.vision.doorway_file import load_reference
 from edge_runtime.vision.doorway_view import people
-from tests.doorways import Camera, face_at, place, visit
+from tests.doorways import (
+    BARE,
+    BLACK,
+    FACE,
+    HIDDEN,
+    PARK,
+    PORCH,
+    STREET,
+    Camera,
+    face_at,
+    faded,
+    knowing,
+    place,
+    shaken,
+    visit,
+)
 
-PORCH, STREET, PARK = place(1), place(2), place(3)
-FACE = face_at(160, 110)
-WALL = np.full_like(PORCH, 150)
-BLACK = np.full_like(PORCH, 3)
-HIDDEN = Reason.DOORWAY_HIDDEN
 RANDOM = np.random.default_rng(0)
-
-
-def knowing(view=PORCH, **options):
-    return Camera(Doorway(live=True, **options)).show(1, view, fps=5)
-
-
-def shaken(frame):
-    transform = cv2.getRotationMatrix2D((160, 120), 0.5, 1)
-    transform[:, 2] += (6, -4)
-    return cv2.warpAffine(frame, transform, (320, 240), borderMode=cv2.BORDER_REFLECT)
 
 
 def leaves(frame):
@@ -106,7 +106,7 @@ def test_nor_does_a_doorway_that_shows_just_past_a_phone():
 
 
 def test_a_plain_background_counts_only_where_it_adjoins_the_doorway():
-    porch, face = pasted(PORCH, WALL[:200, :220], 50, 20), face_at(160, 110, 32)
+    porch, face = pasted(PORCH, BARE[:200, :220], 50, 20), face_at(160, 110, 32)
     star = np.exp(2j * np.pi * np.arange(12) / 12) * (92 + np.arange(12) % 2 * 20) + 160 + 115j
     corners = np.int32(np.column_stack([star.real, star.imag]))
     outlined = cv2.polylines(porch.copy(), [corners], True, (20, 20, 20), 3)
@@ -119,15 +119,6 @@ def test_one_straight_edge_in_common_is_not_the_doorway():
     porch[:, 30:200] = street[:, 30:200] = 150
     assert knowing(porch).doubt(visit(porch, FACE), FACE) is None
     assert knowing(porch).doubt(visit(street, FACE), FACE) is HIDDEN
-
-
-def test_a_bare_wall_must_stay_bare_and_keep_its_colour():
-    camera = knowing(WALL)
-    for wall in WALL, lit(WALL, 0.5), lit(WALL, CASTS["warm"]):
-        assert camera.doubt(visit(wall, FACE), FACE) is None
-    for wall in STREET, lit(WALL, (1.4, 1, 0.3)), lit(WALL, (0.6, 1.2, 0.6)), BLACK + 15, BLACK:
-        assert camera.doubt(visit(wall, FACE), FACE) is not None
-    assert camera.doubt(*held_up(WALL, visit(lit(WALL, 0.8), FACE), FACE, 0.85, (0.5, 0.5)))
 
 
 def test_a_live_camera_grants_nobody_until_it_has_seen_its_doorway():
@@ -210,7 +201,7 @@ def test_a_picture_with_a_face_is_never_learned(share):
     assert camera.doubt(frame, face) is HIDDEN
 
 
-@pytest.mark.parametrize("tape", [WALL, BLACK])
+@pytest.mark.parametrize("tape", [BARE, BLACK])
 def test_tape_over_the_lens_keeps_the_alarm_up(tape):
     camera = knowing().show(8, tape)
     assert camera.doorway.covered
@@ -305,22 +296,10 @@ def test_lights_that_go_out_every_night_alarm_only_once():
     assert not camera.show(20, BLACK).doorway.covered
 
 
-def test_a_bare_wall_that_was_replaced_is_not_believed_again():
-    camera = knowing(WALL).show(SETTLE_SECONDS + 30, PORCH, fps=0.2)
-    assert camera.doubt(visit(PORCH, FACE), FACE) is None
-    assert camera.show(9, WALL).doubt(visit(WALL, FACE), FACE) is HIDDEN
-
-
 def test_a_gap_in_the_video_is_not_time_spent_watching():
     camera = knowing().show(9, STREET)
     camera.seconds += 3600
     assert camera.show(9, STREET).doubt(visit(STREET, FACE), FACE) is HIDDEN
-
-
-def test_a_plain_halo_around_the_head_is_not_the_bare_wall():
-    halo = cv2.circle(np.zeros(WALL.shape[:2], np.uint8), (160, 110), 95, 1, cv2.FILLED)
-    picture = np.where(halo[..., None], WALL, STREET)
-    assert knowing(WALL).doubt(visit(picture, FACE), FACE) is HIDDEN
 
 
 def test_with_a_straight_edge_above_the_head_more_must_show_beside_it():
@@ -328,34 +307,6 @@ def test_with_a_straight_edge_above_the_head_more_must_show_beside_it():
     topped = cv2.line(crowded.copy(), (0, 25), (320, 25), (5, 5, 5), 3)
     assert knowing().doubt(visit(crowded, FACE), FACE) is None
     assert knowing().doubt(visit(topped, FACE), FACE) is HIDDEN
-
-
-def test_a_plain_picture_does_not_pass_for_a_wall_whose_few_marks_it_hides():
-    wall = pasted(WALL, PORCH[:24, :24], 20, 30)
-    assert knowing(wall).doubt(visit(wall, FACE), FACE) is None
-    assert knowing(wall).doubt(shaken(visit(wall, FACE)), FACE) is None
-    assert knowing(wall).doubt(visit(WALL, FACE), FACE) is HIDDEN
-
-
-def test_a_wall_without_marks_must_show_nearly_whole():
-    for width, doubt in (8, None), (70, HIDDEN):
-        shown = pasted(WALL, place(2, 400)[:, :width], 0, 0)
-        assert knowing(WALL).doubt(visit(shown, FACE), FACE) is doubt
-
-
-def test_a_picture_cannot_tint_only_its_own_part_of_a_wall_without_marks():
-    tinted = lit(WALL, (1.1, 1, 0.92))
-    assert knowing(WALL).doubt(visit(tinted, FACE), FACE) is None
-    assert knowing(WALL).doubt(*held_up(WALL, visit(tinted, FACE), FACE, 0.7)) is HIDDEN
-
-
-def faded(view, *parts):
-    """The view with those parts made plain, and no edge around them."""
-    weights = np.zeros(view.shape[:2], np.float32)
-    for part in parts:
-        weights[part] = 1
-    weights = cv2.blur(weights, (21, 21))
-    return cv2.blendLinear(WALL, view, weights, 1 - weights)
 
 
 @pytest.mark.parametrize(
@@ -386,98 +337,9 @@ def test_a_recording_learns_a_dark_doorway_in_which_detail_shows():
 
 
 def test_a_doorway_that_was_learned_in_poor_light_is_learned_again_in_good():
-    faint = cv2.addWeighted(PORCH, 0.25, WALL, 0.75, 0)
+    faint = cv2.addWeighted(PORCH, 0.25, BARE, 0.75, 0)
     camera = knowing(lit(faint, 0.15))
     assert camera.show(SETTLE_SECONDS - 30, faint, fps=0.2).doorway.reference.view.levels.max() < 40
     assert camera.show(90, faint, fps=0.2).doorway.reference.view.levels.min() > 100
     assert camera.doubt(visit(faint, FACE), FACE) is None
-    assert camera.doubt(visit(WALL, FACE), FACE) is HIDDEN
-
-
-def shaded(view, strength, at=0.5):
-    """Brightest at that share of the width, and darker by `strength` half a width from there."""
-    return lit(view, 1 - strength * (2 * (np.linspace(0, 1, 320) - at))[:, None] ** 2)
-
-
-def plastered(seed):
-    """A wall whose grain is too faint to count as detail."""
-    grain = cv2.resize(np.random.default_rng(seed).normal(0, 1.5, (90, 120)), (320, 240))
-    return (WALL + grain[..., None]).astype(np.uint8)
-
-
-@pytest.mark.parametrize("light", [1, 0.5, CASTS["warm"]])
-def test_a_studios_backdrop_is_not_shaded_like_the_bare_wall(light):
-    wall, backdrop = shaded(WALL, 0.04, at=0.2), shaded(WALL, 0.2)
-    assert knowing(wall).doubt(lit(visit(wall, FACE), light), FACE) is None
-    assert knowing(wall).doubt(lit(visit(backdrop, FACE), light), FACE) is HIDDEN
-
-
-def test_a_backdrop_of_another_tint_must_be_shaded_all_the_more_alike():
-    backdrop = visit(shaded(WALL, 0.04), FACE)
-    assert knowing(WALL).doubt(backdrop, FACE) is None
-    assert knowing(WALL).doubt(lit(backdrop, (0.9, 1, 1)), FACE) is HIDDEN
-
-
-def test_a_bare_wall_is_known_by_its_grain_under_a_new_lamp():
-    camera = knowing(plastered(1))
-    assert not camera.doorway.reference.detail.any()
-    for seed, doubt in (1, None), (2, HIDDEN):
-        lamplit = noisy(shaded(visit(plastered(seed), FACE), 0.15, at=0), 3, RANDOM)
-        assert camera.doubt(lamplit, FACE) is doubt
-
-
-@pytest.mark.parametrize("posters", [[], [face_at(30, 40, 14)]], ids=["bare", "with a poster"])
-def test_daylight_may_drift_over_a_wall_without_grain(posters):
-    camera = knowing(WALL)
-    for strength in np.linspace(0, 0.3, 120):
-        evening = shaded(WALL, strength)
-        assert camera.doubt(visit(evening, FACE), FACE, *posters) is None
-        camera.show(30, evening, *posters, fps=0.1)
-    assert camera.doubt(visit(WALL, FACE), FACE) is HIDDEN
-
-
-def test_a_sudden_shading_of_a_wall_without_grain_is_learned_but_not_at_once():
-    camera, backdrop = knowing(WALL), shaded(WALL, 0.3)
-    camera.show(SETTLE_SECONDS - 60, backdrop, fps=0.2)
-    assert camera.doubt(visit(backdrop, FACE), FACE) is HIDDEN
-    camera.show(SETTLE_SECONDS + 30, backdrop, fps=0.2)
-    assert camera.doubt(visit(backdrop, FACE), FACE) is None
-    assert not camera.ever_covered
-
-
-def test_a_line_that_the_camera_draws_around_the_frame_is_no_grain():
-    def framed(view):
-        return pasted(lit(view, 0.98), view[2:-2, 2:-2], 2, 2)
-
-    backdrop = shaded(WALL, 0.12, at=1)
-    assert knowing(framed(WALL)).doubt(framed(visit(backdrop, FACE)), FACE) is HIDDEN
-
-
-@pytest.mark.parametrize("paler", [1.08, (1.06, 1, 0.96)])
-def test_a_pale_picture_shows_its_edge_on_a_pale_wall(paler):
-    wall = pasted(WALL, PORCH[:20, :60], 10, 4)
-    assert knowing(wall).doubt(visit(wall, FACE), FACE) is None
-    assert knowing(wall).doubt(visit(pasted(wall, lit(WALL, paler), 0, 36), FACE), FACE) is HIDDEN
-
-
-def test_a_door_post_alone_does_not_vouch_for_a_picture_that_has_one_too():
-    def with_post(view):
-        return pasted(view, np.full((240, 14, 3), 40, np.uint8), 25, 0)
-
-    camera = knowing(with_post(WALL))
-    assert camera.doubt(visit(with_post(WALL), FACE), FACE) is None
-    assert camera.doubt(visit(with_post(lit(WALL, (0.3, 1, 1.4))), FACE), FACE) is HIDDEN
-
-
-@pytest.mark.parametrize("view", [faded(PORCH, np.s_[20:200, 50:270]), WALL], ids=["porch", "wall"])
-def test_a_dim_lamp_that_burns_all_night_shuts_nobody_out_then_or_at_dawn(view):
-    def lamplit(frame):
-        return shaded(lit(frame, 0.3), 0.06, at=0)
-
-    camera = knowing(view).show(3 * SETTLE_SECONDS, lamplit(view), fps=0.1)
-    assert camera.doubt(lamplit(visit(view, FACE)), FACE) is None
-    for day in np.linspace(0, 1, 180):
-        camera.show(10, cv2.addWeighted(view, day, lamplit(view), 1 - day, 0), fps=0.1)
-        if day > 0.5 and round(day * 179) % 20 == 0:
-            dawn = cv2.addWeighted(visit(view, FACE), day, lamplit(visit(view, FACE)), 1 - day, 0)
-            assert camera.doubt(dawn, FACE) is None
+    assert camera.doubt(visit(BARE, FACE), FACE) is HIDDEN
