@@ -26,9 +26,9 @@ _PIXELS = 80
 # averaged, and this much is taken off.
 _SURELY_FAKE, _SURELY_LIVE = -3.0, 4.5
 _CAUTION = 1.5
-# Grain and softness both read as a print's. Differences of about this many grey levels are
+# Noise and softness both read as a print's. Differences of about this many grey levels are
 # smoothed away, and the edges that remain are steepened by this share.
-_GRAIN, _SHARPENING = 10, 0.4
+_NOISE_LEVELS, _SHARPENING = 10, 0.4
 # A print cut close to the face borrows its surroundings, but still fails in a tighter crop. That
 # crop misses a screen's edges, so it has a veto, but only so much say in favour.
 _TIGHT_CROP = 1.5
@@ -142,7 +142,7 @@ def _crop(image: Array, face: Face, faces: float, pixels: int = _PIXELS) -> Arra
 
 
 def _cleaned(crop: Array) -> Array:
-    smooth = cv2.bilateralFilter(cv2.resize(crop, (_PIXELS, _PIXELS)), 5, _GRAIN, 2)
+    smooth = cv2.bilateralFilter(cv2.resize(crop, (_PIXELS, _PIXELS)), 5, _NOISE_LEVELS, 2)
     return cv2.addWeighted(
         smooth, 1 + _SHARPENING, cv2.GaussianBlur(smooth, (0, 0), 1), -_SHARPENING, 0
     )
